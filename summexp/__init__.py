@@ -1,0 +1,1 @@
+"""Build a summarization dataset, fine-tune small models on it and compare them."""

@@ -1,0 +1,1 @@
+"""Rows: reading, splitting, duplicates, statistics and the starter set."""

@@ -1,0 +1,1 @@
+"""GPT-2, T5 and the lead baseline: the only Keras code."""

@@ -1,0 +1,1 @@
+"""ROUGE, descriptive metrics and significance."""

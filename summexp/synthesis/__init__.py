@@ -1,0 +1,1 @@
+"""Making a dataset with a teacher model."""

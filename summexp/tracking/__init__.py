@@ -1,0 +1,1 @@
+"""Runs, sweeps and reuse: the only MLflow code."""
