@@ -1,0 +1,2 @@
+# Every other file of this group, each with its share of the rows.
+name: all

@@ -1,0 +1,187 @@
+"""What to generate, with which teacher, and how."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from summexp.errors import UserError
+
+ALL_TYPES = "all"
+DEFAULT_ROWS = 11_000
+MAX_ROWS = 1_000_000
+MAX_CONCURRENCY = 512
+TERM_SLOT = "term"
+SLOT = re.compile(r"\{(\w+)\}")
+GEMINI_URL = "https://generativelanguage.googleapis.com"
+OPENAI_HOST = "api.openai.com"
+
+
+def _check_range(setting: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        raise UserError(f"{setting} is {value}. Set it between {low:,} and {high:,}.")
+
+
+@dataclass
+class CategorySettings:
+    """Prompts come from `patterns` filled with `terms` or with what `terms_request` brings, or ready from `prompts`."""
+
+    share: float = 1.0
+    terms_request: str = ""  # a plural noun phrase, such as "surgical operations"
+    term_count: int = 150
+    terms: list[str] = field(default_factory=list)
+    patterns: list[str] = field(default_factory=list)
+    prompts: list[str] = field(default_factory=list)
+
+    def check(self, where: str, slots: dict[str, list[str]]) -> None:
+        _check_range(f"{where}.share", self.share, 0.001, MAX_ROWS)
+        _check_range(f"{where}.term_count", self.term_count, 1, MAX_ROWS)
+        if self.prompts:
+            if self.patterns or self.terms or self.terms_request:
+                raise UserError(f"{where} has finished prompts as well as patterns or terms. Keep one or the other.")
+            return
+        if not self.patterns or not (self.terms or self.terms_request):
+            raise UserError(
+                f"{where} makes no prompts. Give it `patterns` with `terms_request` or `terms`, or `prompts`."
+            )
+        for pattern in self.patterns:
+            names = SLOT.findall(pattern)
+            if TERM_SLOT not in names:
+                raise UserError(f"{where}.patterns has a pattern without {{term}}: {pattern!r}. Add it.")
+            for name in names:
+                if name != TERM_SLOT and not slots.get(name):
+                    raise UserError(f"{where}.patterns uses {{{name}}}, which has no values. List them under `slots`.")
+
+
+@dataclass
+class DocTypeSettings:
+    """One file of conf/doc_type."""
+
+    name: str = ALL_TYPES
+    share: float = 500.0  # relative to the other types; the built-in shares are the 2023 study's row counts
+    min_words: int = 180
+    max_words: int = 340
+    temperature: float = 0.8
+    slots: dict[str, list[str]] = field(default_factory=dict)
+    categories: dict[str, CategorySettings] = field(default_factory=dict)
+
+    def check(self) -> None:
+        if self.name == ALL_TYPES and not self.categories:
+            return
+        if self.name == ALL_TYPES or not self.name.strip():
+            raise UserError("A document type has no name of its own. Add `name: ...` to its file.")
+        if not self.categories:
+            raise UserError(f"Document type {self.name} has no categories. Add `categories` to its file.")
+        _check_range(f"{self.name}: share", self.share, 0, MAX_ROWS)
+        _check_range(f"{self.name}: min_words", self.min_words, 20, 20_000)
+        _check_range(f"{self.name}: max_words", self.max_words, self.min_words, 20_000)
+        _check_range(f"{self.name}: temperature", self.temperature, 0, 2)
+        for name, category in self.categories.items():
+            category.check(f"{self.name}: categories.{name}", self.slots)
+
+
+@dataclass
+class TeacherSettings:
+    """The model that writes the data. Its key comes from the environment and is never a setting."""
+
+    name: str = "gemini"
+    model: str = ""
+    base_url: str | None = None
+    rpm: float | None = None  # None or 0: no limit
+    concurrency: int | None = None  # None: enough to reach rpm
+    timeout: float = 120.0
+    retries: int = 7
+    max_output_tokens: int = 8192  # stops a runaway reply; lengths are asked for in words
+    thinking: str | None = None
+    use_temperature: bool = True
+
+    @property
+    def url(self) -> str:
+        return (self.base_url or GEMINI_URL).rstrip("/")
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+    @property
+    def parallel_requests(self) -> int:
+        if self.concurrency:
+            return self.concurrency
+        if not self.rpm:
+            return 16
+        # Enough to hold the rate while replies take half a minute.
+        return min(max(math.ceil(self.rpm / 2), 4), MAX_CONCURRENCY)
+
+    def check(self) -> None:
+        if self.name not in ("gemini", "openai_compatible"):
+            raise UserError(f"There is no teacher {self.name!r}. Use teacher=gemini or teacher=openai_compatible.")
+        if not self.model.strip():
+            raise UserError("The teacher has no model. Set teacher.model to the name that its server knows.")
+        self._check_url()
+        if self.rpm:
+            _check_range("teacher.rpm", self.rpm, 1, 100_000_000)
+        if self.concurrency is not None:
+            _check_range("teacher.concurrency", self.concurrency, 1, MAX_CONCURRENCY)
+        _check_range("teacher.timeout", self.timeout, 0.05, 86_400)
+        _check_range("teacher.retries", self.retries, 0, 100)
+        _check_range("teacher.max_output_tokens", self.max_output_tokens, 64, 1_000_000)
+
+    def _check_url(self) -> None:
+        # No message here repeats the address, since a wrong one may hold a secret.
+        if self.name != "gemini" and not self.base_url:
+            raise UserError("The teacher has no address. Set teacher.base_url, such as http://localhost:11434/v1.")
+        try:
+            parts = urlsplit(self.url)
+            is_address = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+        except ValueError:
+            is_address = False
+        if not is_address:
+            raise UserError("teacher.base_url is not an address. Write it like http://localhost:11434/v1.")
+        if "@" in parts.netloc or parts.query or parts.fragment:
+            raise UserError(
+                "teacher.base_url holds credentials or a query, and settings are saved with every run. "
+                "Give the bare address, and put the key in GEMINI_API_KEY or TEACHER_API_KEY."
+            )
+        if self.name == "gemini" and self.host == OPENAI_HOST:
+            raise UserError("teacher=gemini would send the Gemini key to OpenAI. Use teacher=openai_compatible.")
+
+
+@dataclass
+class GenerateSettings:
+    rows: int = DEFAULT_ROWS
+    dir: str = "data/generated"
+    dry_run: bool = False
+    token_budget: int | None = None  # for one run of the command; replies from the journal are free
+    summary_ratio: float = 0.19
+    summary_tolerance: float = 2.0  # a summary may be this many times longer or shorter than its aim
+    summary_temperature: float = 0.2
+    summary_attempts: int = 3  # for one document
+    document_attempts: int = 4  # for one row, on average over its type
+    terms_per_request: int = 25
+    categories: list[str] = field(default_factory=list)  # empty: all of them
+    terms_file: str | None = None
+    prompts_file: str | None = None
+
+    def check(self) -> None:
+        _check_range("generate.rows", self.rows, 1, MAX_ROWS)
+        _check_range("generate.summary_ratio", self.summary_ratio, 0.01, 0.9)
+        _check_range("generate.summary_tolerance", self.summary_tolerance, 1.1, 100)
+        _check_range("generate.summary_temperature", self.summary_temperature, 0, 2)
+        _check_range("generate.summary_attempts", self.summary_attempts, 1, 20)
+        _check_range("generate.document_attempts", self.document_attempts, 1, 100)
+        _check_range("generate.terms_per_request", self.terms_per_request, 1, 200)
+        if self.token_budget is not None and self.token_budget < 1:
+            raise UserError(f"generate.token_budget is {self.token_budget}. Set it above 0, or to null for no budget.")
+        folder = Path(self.dir).expanduser()
+        if not self.dir.strip() or folder.is_file():
+            raise UserError(f"generate.dir ({self.dir!r}) is not a folder. Name the folder that receives dataset.csv.")
+        if self.terms_file and self.prompts_file:
+            raise UserError(
+                "Finished prompts need no terms. Set generate.terms_file or generate.prompts_file, not both."
+            )
+        for setting, path in (("terms_file", self.terms_file), ("prompts_file", self.prompts_file)):
+            if path and not Path(path).expanduser().is_file():
+                raise UserError(
+                    f"There is no file {path}. Set generate.{setting} to a text file with one entry a line."
+                )
