@@ -12,13 +12,15 @@ HUB_PREFIX = "hf://"
 STARTER = Path(__file__).parent / "starter"
 
 
+def is_list(value: Any) -> bool:
+    return not isinstance(value, str | int | float | os.PathLike | None)
+
+
 def as_list(value: Any) -> list[str]:
     """A setting that takes nothing, one value or a list, as a list of texts."""
     if value is None:
         return []
-    if isinstance(value, str | int | float | os.PathLike):
-        return [str(value)]
-    return [str(item) for item in value]
+    return [str(item) for item in value] if is_list(value) else [str(value)]
 
 
 def local_path(value: str | Path) -> Path:

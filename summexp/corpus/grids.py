@@ -1,0 +1,141 @@
+"""Tables with a header row: delimited text and workbooks."""
+
+import csv
+import warnings
+import zipfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from summexp.corpus.columns import Wanted
+from summexp.corpus.lines import MAX_TEXT_CHARS, stream_lines, tidy
+from summexp.corpus.table import Record, Table
+from summexp.corpus.writing import is_guarded, unguard
+from summexp.errors import UserError
+
+MAX_WORKBOOK_BYTES = 2 * 10**9  # unpacked
+_HEAD_ROWS = 100
+_QUOTING = 'A cell that holds the separator, a line break or a quote must be in quotes, with each " inside it doubled.'
+
+
+def _filled(cells: Iterable[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _find_header(head: Sequence[Sequence[str]], wanted: Wanted) -> int:
+    """The header's index. Rows above it are titles, so they must be narrower unless it names both roles."""
+    best, best_roles, widest = 0, 0, 0
+    for index, cells in enumerate(head):
+        roles, wider = wanted.roles_among(cells), _filled(cells) > widest
+        if roles == 2:
+            return index
+        if wider and (roles or not best_roles):
+            best, best_roles = index, roles
+        widest = max(widest, _filled(cells))
+    return best
+
+
+def _parse(lines: Iterable[str], delimiter: str, strict: bool = False) -> Any:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _find_layout(head: Sequence[str], delimiters: str, wanted: Wanted) -> tuple[str, int]:
+    """The separator that gives the most convincing header, and the number of lines above that header."""
+    layouts = []
+    for delimiter in delimiters:
+        reader = _parse(head, delimiter)
+        rows, ends = zip(*((cells, reader.line_num) for cells in reader), strict=True)
+        index = _find_header(rows, wanted)
+        width = len(rows[index])
+        alike = Counter(map(len, rows[index:]))[width]
+        merit = (wanted.roles_among(rows[index]), width > 1, alike if width > 1 else 0, -index)
+        layouts.append((merit, delimiter, ends[index - 1] if index else 0))
+    return max(layouts, key=lambda layout: layout[0])[1:]
+
+
+def _strict_rows(path: Path, lines: Iterable[str], delimiter: str, above: int) -> Iterator[tuple[int, list[str]]]:
+    reader = _parse(lines, delimiter, strict=True)
+    start = above + 1
+    try:
+        for cells in reader:
+            yield start, cells
+            start = above + reader.line_num + 1
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise UserError(
+                f"{path}, line {start}: a cell is over the limit of {MAX_TEXT_CHARS:,} characters, or its quote is "
+                "never closed."
+            ) from None
+        raise UserError(f"{path}, line {start}: the quoting is broken ({error}). {_QUOTING}") from None
+
+
+def read_delimited(path: Path, encoding: str, wanted: Wanted) -> Iterator[Table]:
+    csv.field_size_limit(MAX_TEXT_CHARS)
+    lines = stream_lines(path, encoding)
+    head = list(islice(lines, _HEAD_ROWS))
+    if not any(map(tidy, head)):
+        return
+    try:
+        delimiter, above = _find_layout(head, "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|", wanted)
+    except csv.Error:
+        raise UserError(f"{path}: a cell is over the limit of {MAX_TEXT_CHARS:,} characters. Divide it.") from None
+    rows = _strict_rows(path, chain(head[above:], lines), delimiter, above)
+    header = next(rows)[1]
+    columns = list(map(tidy, header))
+    guarded = is_guarded(columns, head[above])
+
+    def records() -> Iterator[Record]:
+        named = max((index + 1 for index, name in enumerate(columns) if name), default=0)
+        widths, first = {len(columns), named}, True
+        for line, cells in rows:
+            # Under a lone column, "" is an empty document that keeps its place, not a blank line.
+            if not _filled(cells) and not len(cells) == len(columns) == 1:
+                continue
+            if cells and list(map(tidy, cells[:1])) == columns[:1] and list(map(tidy, cells)) == columns:
+                continue  # files were joined with their headers
+            if first and len(cells) > named and not _filled(cells[named:]):
+                widths.add(len(cells))  # some programs end every row, but not the header, with a separator
+            first = False
+            if len(cells) not in widths or _filled(cells[len(columns) :]):
+                raise UserError(
+                    f"{path}, line {line} has {len(cells)} cell(s), but the header on line {above + 1} has "
+                    f"{len(columns)}. {_QUOTING}"
+                )
+            yield Record.of(f"{path}, line {line}", columns, list(map(unguard, cells)) if guarded else cells)
+
+    yield Table(str(path), columns, records())
+
+
+def read_workbook(path: Path, wanted: Wanted) -> Iterator[Table]:
+    """A table for each visible sheet that is not empty."""
+    from openpyxl import load_workbook
+
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+            raise UserError(f"{path} unpacks to over the limit of {MAX_WORKBOOK_BYTES // 10**9} GB. Save it as CSV.")
+    # It warns of styles and extensions that it would not keep when saving.
+    warnings.filterwarnings("ignore", module=r"openpyxl\.")
+    with closing(load_workbook(path, read_only=True, data_only=True)) as workbook:
+        for sheet in workbook.worksheets:
+            if sheet.sheet_state == "visible":
+                yield from _read_sheet(f"{path}, sheet '{sheet.title}'", sheet, wanted)
+
+
+def _read_sheet(name: str, sheet: Any, wanted: Wanted) -> Iterator[Table]:
+    from openpyxl.utils.escape import unescape
+
+    def text(cell: Any) -> str:
+        return "" if cell.value is None or cell.data_type == "e" else tidy(unescape(str(cell.value)))
+
+    sheet.reset_dimensions()  # some programs store a wrong size, which would cut rows off
+    numbered = ((number, list(map(text, cells))) for number, cells in enumerate(sheet.iter_rows(), 1))
+    rows = ((number, cells) for number, cells in numbered if any(cells))
+    if head := list(islice(rows, _HEAD_ROWS)):
+        index = _find_header([cells for _, cells in head], wanted)
+        columns = head[index][1]
+        body = ((number, cells) for number, cells in chain(head[index + 1 :], rows) if cells != columns)
+        records = (Record.of(f"{name}, row {number}", columns, cells) for number, cells in body)
+        yield Table(name, columns, records, sheet.title)
