@@ -1,0 +1,3 @@
+# A summary token counts twice as much as a document token.
+name: double
+doc_weight: 0.5

@@ -1,0 +1,4 @@
+name: t5_base
+family: t5
+checkpoint: google-t5/t5-base
+lr: 2.0e-4

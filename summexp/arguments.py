@@ -1,0 +1,62 @@
+"""Let people type paths, ids and labels as they are.
+
+Hydra's override grammar rejects `résumé.csv`, `data (1).csv` and `~/a.csv`, and reads `12e4` as a number.
+"""
+
+import os
+
+from hydra.core.override_parser.types import Quote, QuotedString
+
+# A comma in these separates the jobs of a sweep, or the items of a [list].
+_SWEEPABLE = {
+    "data.path",
+    "data.doc_type",
+    "data.columns.document",
+    "data.columns.summary",
+    "eval.doc_type",
+    "model.checkpoint",
+    "run",
+    "teacher.model",
+}
+_SINGLE = {
+    "input",
+    "output",
+    "generate.dir",
+    "generate.terms_file",
+    "generate.prompts_file",
+    "hydra.run.dir",
+    "hydra.sweep.dir",
+    "teacher.base_url",
+    "tracking.experiment",
+    "tracking.uri",
+}
+_LISTS = {"compare.runs"}
+
+
+def quote(text: str) -> str:
+    """The text as one string value in an override."""
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def quote_text_values(argument: str) -> str:
+    key, equals, value = argument.partition("=")
+    name = key.lstrip("+")
+    if not equals or name not in _SWEEPABLE | _SINGLE | _LISTS or value == "null":
+        return argument
+    # Unlike pathlib, os.path takes a name that is too long or an unknown ~user without raising.
+    is_path = os.path.exists(os.path.expanduser(value))  # noqa: PTH110, PTH111
+    if is_path:
+        return f"{key}={quote(value)}"
+    if "${" in value or value.startswith(("'", '"', "['", '["', "choice(")):
+        return argument
+    if name in _SINGLE:
+        return f"{key}={quote(value)}"
+    bracketed = value.startswith("[") and value.endswith("]")
+    if bracketed and "],[" in value:
+        return f"{key}=" + ",".join(f"[{_quote_items(items)}]" for items in value[1:-1].split("],["))
+    items = _quote_items(value[1:-1] if bracketed else value)
+    return f"{key}=[{items}]" if bracketed or name in _LISTS else f"{key}={items}"
+
+
+def _quote_items(items: str) -> str:
+    return ",".join("null" if item == "null" else quote(item) for item in map(str.strip, items.split(",")))

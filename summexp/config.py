@@ -1,0 +1,134 @@
+"""The typed config. Checking it imports nothing heavy, so that a mistake is reported at once."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, is_dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig, OmegaConf
+
+from summexp.corpus.settings import DataSettings
+from summexp.errors import UserError
+from summexp.models.settings import DecodeSettings, LossSettings, ModelSettings, TrainSettings
+from summexp.scoring.settings import CompareSettings
+from summexp.synthesis.settings import DocTypeSettings, GenerateSettings, TeacherSettings
+from summexp.tracking.settings import TrackingSettings
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries conf/ inside the package; a checkout has it beside the package.
+CONF_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+SCORED_TASKS = ("train", "evaluate")
+TASKS = (*SCORED_TASKS, "generate", "inspect", "compare", "summarize", "export")
+
+
+@dataclass
+class TaskSettings:
+    name: str = "train"
+
+
+@dataclass
+class EvalSettings:
+    split: str = "test"
+    doc_type: Any = "${data.doc_type}"
+    max_rows: int | None = None  # of each scored split
+
+    def check(self) -> None:
+        if self.split not in ("test", "validation"):
+            raise UserError(f"eval.split is {self.split!r}. Set it to test or validation.")
+        if self.max_rows is not None and self.max_rows < 1:
+            raise UserError(f"eval.max_rows is {self.max_rows}. Set it to 1 or more, or to null for all rows.")
+
+
+@dataclass
+class Resources:
+    """What a `cluster` preset requests for each job."""
+
+    cpus: int = 2
+    gpus: int = 0
+
+
+@dataclass
+class Config:
+    task: TaskSettings = field(default_factory=TaskSettings)
+    seed: int = 0
+    run: str | None = None
+    input: str | None = None
+    output: str | None = None
+    force: bool = False  # run a job anew even if an identical one has finished
+    sweep_doc_types: bool = False  # sweep over each type in the data and their mix, at equal numbers of rows
+    data: DataSettings = field(default_factory=DataSettings)
+    model: ModelSettings = field(default_factory=ModelSettings)
+    loss: LossSettings = field(default_factory=LossSettings)
+    train: TrainSettings = field(default_factory=TrainSettings)
+    eval: EvalSettings = field(default_factory=EvalSettings)
+    decode: DecodeSettings = field(default_factory=DecodeSettings)
+    compare: CompareSettings = field(default_factory=CompareSettings)
+    tracking: TrackingSettings = field(default_factory=TrackingSettings)
+    resources: Resources = field(default_factory=Resources)
+    doc_type: DocTypeSettings = field(default_factory=DocTypeSettings)
+    teacher: TeacherSettings = field(default_factory=TeacherSettings)
+    generate: GenerateSettings = field(default_factory=GenerateSettings)
+    preset: dict[str, Any] = field(default_factory=dict)  # free values for an experiment to interpolate
+
+    def check(self) -> None:
+        task = self.task.name
+        if task not in TASKS:
+            raise UserError(f"There is no task {task!r}. Set task to one of: {', '.join(TASKS)}.")
+        if not 0 <= self.seed < 2**31:
+            raise UserError(f"seed is {self.seed}. Set it to a whole number from 0 to {2**31 - 1}.")
+        if self.run is not None and task not in ("evaluate", "summarize", "export"):
+            raise UserError(
+                f"task={task} takes no `run`. Add task=summarize, task=evaluate or task=export; to compare runs set "
+                "compare.runs; to train a model further, export it and set model.checkpoint."
+            )
+        if self.input is not None and task != "summarize":
+            raise UserError(f"task={task} takes no `input`. Add task=summarize, or name a dataset with data.path.")
+        if self.input not in (None, "-") and not Path(str(self.input)).expanduser().exists():
+            raise UserError(f"input {self.input!r} does not exist. Name a text file, a folder or a table.")
+        if self.output is not None and task in (*SCORED_TASKS, "generate"):
+            raise UserError(f"task={task} takes no `output`. task=export writes a model; generate.dir takes a dataset.")
+        for settings in (self.data, self.model, self.loss, self.train, self.eval, self.decode, self.compare):
+            settings.check()
+        self.tracking.check()
+        if task == "generate":
+            self.doc_type.check()
+            self.teacher.check()
+            self.generate.check()
+
+
+ConfigStore.instance().store(name="schema", node=Config)
+
+
+def typed_config(values: DictConfig | dict[str, Any]) -> Config:
+    """Resolve interpolations and fit the values to the schema, which also catches a mistyped `+key=value`."""
+    plain: Any = values
+    if isinstance(values, DictConfig):
+        own = OmegaConf.masked_copy(values, [str(key) for key in values if key != "hydra"])
+        plain = OmegaConf.to_container(own, resolve=True)
+    return cast(Config, OmegaConf.to_object(OmegaConf.merge(Config, plain)))
+
+
+def flatten(settings: Any, prefix: str = "") -> dict[str, Any]:
+    """Nested settings under dotted keys, such as `loss.doc_weight`."""
+    if is_dataclass(settings) and not isinstance(settings, type):
+        settings = asdict(settings)
+    if not isinstance(settings, Mapping):
+        return {prefix: settings}
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        flat |= flatten(value, f"{prefix}.{key}" if prefix else str(key))
+    return flat
+
+
+def job_dir() -> Path:
+    """The running job's own folder, which holds its log."""
+    return Path(HydraConfig.get().runtime.output_dir)
+
+
+def typed_values(section: str, settings: Any) -> dict[str, Any]:
+    """Those values of one section that were given on the command line."""
+    keys = {override.partition("=")[0].lstrip("+") for override in HydraConfig.get().overrides.task}
+    return {name: value for name, value in asdict(settings).items() if f"{section}.{name}" in keys}

@@ -1,0 +1,34 @@
+"""The table of a command's jobs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+
+@dataclass(frozen=True)
+class JobLine:
+    name: str
+    run_id: str
+    state: str
+    scores: Sequence[float] = ()  # ROUGE-1, ROUGE-2 and ROUGE-L, if it finished
+    cause: str = ""
+
+
+def print_jobs(jobs: Sequence[JobLine]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
+    table.add_column("Job", overflow="fold")
+    table.add_column("State", no_wrap=True)
+    for title in ("R-1", "R-2", "R-L"):
+        table.add_column(title, justify="right", no_wrap=True)
+    table.add_column("Run id", no_wrap=True, min_width=32)
+    for job in jobs:
+        scores = [f"{score:.3f}" for score in job.scores] or ["-"] * 3
+        table.add_row(job.name, job.state, *scores, job.run_id, style="red" if job.cause else None)
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.print("", table)
+    for job in jobs:
+        if job.cause:
+            console.print(f"{job.name} did not finish: {job.cause}", soft_wrap=True)

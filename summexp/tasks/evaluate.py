@@ -1,0 +1,5 @@
+"""Score `run`, or the pretrained checkpoint, on held-out rows: a job whose plan has no training in it."""
+
+from summexp.tasks.jobs.entry import run
+
+__all__ = ["run"]

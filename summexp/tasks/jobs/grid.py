@@ -1,0 +1,46 @@
+"""The jobs that a sweep is about to launch."""
+
+from collections import Counter
+
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from omegaconf import DictConfig, open_dict
+
+from summexp.arguments import quote
+from summexp.config import Config, typed_config
+from summexp.corpus.reading import read_corpus
+from summexp.corpus.settings import DataSettings
+from summexp.corpus.splitting import split_rows
+from summexp.errors import UserError
+
+
+def job_configs(values: DictConfig, limit: int | None = None) -> list[Config]:
+    """Each job's checked config, so that a mistake in the last job is not found after hours of training."""
+    loader = GlobalHydra.instance().config_loader()
+    preset = [f"{key}={value}" for key, value in (values.hydra.sweeper.get("params") or {}).items()]
+    overrides = OverridesParser.create(loader).parse_overrides([*preset, *values.hydra.overrides.task])
+    # A continuous range belongs to a searching sweeper, whose jobs are not known beforehand.
+    known = [override for override in overrides if not override.is_interval_sweep()]
+    [jobs] = BasicSweeper.split_arguments(known, max_batch_size=None)
+    configs = []
+    for job in jobs[:limit]:
+        configs.append(typed_config(loader.load_sweep_config(values, job)))
+        configs[-1].check()
+    return configs
+
+
+def add_doc_type_sweep(values: DictConfig) -> None:
+    """Sweep over the mix and each type that has training rows, all cut to the size of the smallest."""
+    data: DataSettings = job_configs(values, limit=1)[0].data
+    counts = Counter(row.doc_type for row in split_rows(read_corpus(data).rows).train if row.doc_type)
+    if len(counts) < 2:
+        raise UserError(
+            "A sweep over document types needs training rows of two types or more. "
+            "Label the rows in a `doc_type` column, or give data.path a list of files that do."
+        )
+    params = {"data.max_train_rows": str(min(counts.values()))}
+    if not any(override.startswith("doc_type=") for override in values.hydra.overrides.task):
+        params["data.doc_type"] = ",".join(map(quote, ["all", *sorted(counts)]))
+    with open_dict(values.hydra.sweeper):
+        values.hydra.sweeper.params = {**params, **(values.hydra.sweeper.params or {})}

@@ -1,0 +1,137 @@
+"""Everything about a job that can be known before a model is loaded, its identity included."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from omegaconf import OmegaConf
+
+from summexp.config import CONF_DIR, Config, flatten, typed_config, typed_values
+from summexp.corpus.selection import digest
+from summexp.corpus.settings import as_list
+from summexp.models.checkpoints import Checkpoint, resolve_checkpoint
+from summexp.models.device import resolve_precision
+from summexp.models.settings import ModelSettings
+from summexp.tasks.jobs.rows import JobRows, choose_rows
+from summexp.tracking.stored import StoredModel, find_model
+from summexp.tracking.identity import identify, scoring_code, training_code
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config  # as it takes effect
+    rows: JobRows
+    checkpoint: Checkpoint | None = None  # None for the lead baseline
+    stored: StoredModel | None = None  # what task=evaluate scores, if `run` is set
+
+    @property
+    def trains(self) -> bool:
+        return self.config.task.name == "train" and self.checkpoint is not None
+
+    @property
+    def training_id(self) -> str:
+        """Of the weights. Names and paths are left out: only content counts."""
+        if self.checkpoint is None:
+            return identify(lead=digest(self.rows.train))
+        if not self.trains:
+            return identify(checkpoint=self.checkpoint.fingerprint, cap_from=digest(self.rows.train))
+        return identify(
+            checkpoint=self.checkpoint.fingerprint,
+            max_tokens=self.config.model.max_tokens,
+            settings=self._loss() | self._training(),
+            seed=self.config.seed,
+            rows=[digest(self.rows.train), digest(self.rows.validation)],
+            code=training_code(),
+        )
+
+    @property
+    def job_id(self) -> str:
+        """Of the scores."""
+        config = self.config
+        model = [config.model.max_tokens, config.train.precision, self._loss(), self._decoding()]
+        return identify(
+            training=self.training_id,
+            model=model if self.checkpoint else None,
+            split=config.eval.split,
+            rows={split: digest(rows) for split, rows in self.rows.scored.items()},
+            code=scoring_code(),
+        )
+
+    def arm_settings(self) -> dict[str, str]:
+        """The settings that take effect, without the seed. Runs that agree on them are one arm of a comparison."""
+        config = self.config
+        settings: dict[str, Any] = {"model.name": config.model.name}
+        if self.trains or self.checkpoint is None:
+            settings |= {
+                "data.path": ",".join(as_list(config.data.path)) or "starter",
+                "data.doc_type": ",".join(as_list(config.data.doc_type)),
+                "data.max_train_rows": config.data.max_train_rows,
+                "data.train_rows": digest(self.rows.train),
+            }
+        if self.checkpoint:
+            settings |= {
+                "task": config.task.name,
+                "model.checkpoint": config.model.checkpoint,
+                "model.revision": self.checkpoint.fingerprint,
+                "model.max_tokens": config.model.max_tokens,
+            }
+            settings |= self._loss() | self._training() if self.trains else {}
+            if self.stored and self.stored.record:
+                settings |= self.stored.record.job["settings"]
+            settings |= self._decoding() | {"eval.precision": config.train.precision, "code": scoring_code()}
+        return {key: str(value) for key, value in settings.items()}
+
+    def params(self) -> dict[str, Any]:
+        sections = ("task", "seed", "run", "data", "model", "loss", "train", "eval", "decode")
+        params = flatten({name: values for name, values in asdict(self.config).items() if name in sections})
+        params |= {"doc_type.name": self.config.doc_type.name, "data.digest": self.rows.digest}
+        return params | ({"model.revision": self.checkpoint.fingerprint} if self.checkpoint else {})
+
+    def _loss(self) -> dict[str, Any]:
+        return {"loss.doc_weight": self.config.loss.doc_weight} if self.config.model.family == "gpt2" else {}
+
+    def _training(self) -> dict[str, Any]:
+        return {key: value for key, value in flatten(self.config.train, "train").items() if key != "train.save_every_s"}
+
+    def _decoding(self) -> dict[str, Any]:
+        return flatten(self.config.decode, "decode")
+
+
+def plan_job(config: Config) -> Plan:
+    rows = choose_rows(config)
+    stored = None
+    if config.run is not None:
+        stored = find_model(config.run, config.tracking, typed_values("decode", config.decode))
+        config = _as_stored(config, stored)
+    if config.model.family == "lead":
+        return Plan(config, rows)
+    checkpoint = resolve_checkpoint(str(stored.folder if stored else config.model.checkpoint))
+    if checkpoint.family != config.model.family:
+        config = _with_family(config, checkpoint.family)
+    config = replace(config, train=replace(config.train, precision=resolve_precision(config.train.precision)))
+    return Plan(config, rows, checkpoint, stored)
+
+
+def _as_stored(config: Config, stored: StoredModel) -> Config:
+    """A stored model is described by the settings that made it, not by this command's defaults."""
+    if stored.record is None:
+        model = replace(config.model, name=stored.folder.resolve().name, checkpoint=str(stored.folder))
+        return replace(config, model=model, decode=stored.decode)
+    made = typed_config(stored.record.job["config"])
+    return replace(
+        config,
+        run=stored.record.id,
+        seed=made.seed,
+        model=made.model,
+        loss=made.loss,
+        train=replace(made.train, precision=config.train.precision),
+        decode=stored.decode,
+    )
+
+
+def _with_family(config: Config, family: str) -> Config:
+    """`model.checkpoint` alone may name the other family, whose default rate then applies."""
+    defaults = ModelSettings(**OmegaConf.load(CONF_DIR / "model" / f"{family}.yaml"))  # type: ignore[arg-type]
+    name = config.model.name if config.run else defaults.name
+    model = replace(config.model, name=name, family=family, lr=defaults.lr)
+    rate_was_chosen = "lr" in typed_values("train", config.train) | typed_values("model", config.model)
+    return replace(config, model=model, train=config.train if rate_was_chosen else replace(config.train, lr=model.lr))

@@ -1,0 +1,41 @@
+"""The rows that a job trains on and is scored on."""
+
+from dataclasses import dataclass
+
+from summexp.config import Config
+from summexp.corpus.reading import read_corpus
+from summexp.corpus.rows import Row
+from summexp.corpus.selection import digest
+from summexp.corpus.splitting import split_rows
+
+
+@dataclass(frozen=True)
+class JobRows:
+    train: list[Row]  # for task=evaluate these only set the output cap and the lead's length, and may be none
+    validation: list[Row]  # of the training types: they draw the learning curve and choose the epoch
+    scored: dict[str, list[Row]]  # by split, of the evaluation types
+    digest: str  # of the whole dataset
+    set_aside: int
+    skipped: int
+
+
+def choose_rows(config: Config) -> JobRows:
+    corpus = read_corpus(config.data)
+    splits = split_rows(corpus.rows)
+    data, evaluation = config.data, config.eval
+    trains = config.task.name == "train" and config.model.family != "lead"
+    train = (splits.require if trains else splits.get)("train", data.doc_type, data.max_train_rows)
+    picks_epoch = trains and config.train.epochs > 1
+    validation = (splits.require if picks_epoch else splits.get)("validation", data.doc_type, evaluation.max_rows)
+    scored = {evaluation.split: splits.require(evaluation.split, evaluation.doc_type, evaluation.max_rows)}
+    # run=best is chosen on validation rows, so a trained model is always scored on them too.
+    if trains and (rows := splits.get("validation", evaluation.doc_type, evaluation.max_rows)):
+        scored["validation"] = rows
+    return JobRows(
+        train=train,
+        validation=validation,
+        scored=scored,
+        digest=digest(corpus.rows),
+        set_aside=len(splits.set_aside),
+        skipped=sum(corpus.skipped.values()),
+    )

@@ -1,0 +1,106 @@
+"""A sweep: its jobs are checked together, run under one parent run, and compared at the end."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from omegaconf import DictConfig
+
+from summexp.config import SCORED_TASKS, Config, typed_config
+from summexp.errors import UserError
+from summexp.models.settings import ModelSettings
+from summexp.tasks.jobs.grid import add_doc_type_sweep, job_configs
+from summexp.tasks.jobs.naming import sweep_name
+from summexp.tracking import tags
+
+if TYPE_CHECKING:
+    from summexp.tracking.records import Record
+
+log = logging.getLogger(__name__)
+
+SWEEP_VARIABLE = "SUMMEXP_SWEEP"
+
+
+class Sweep:
+    def __init__(self, config: Config, overrides: list[str], folder: Path, jobs: int) -> None:
+        from summexp.tracking.jobs import TrackedRun
+
+        self._config = config
+        self._folder = folder
+        self.run = TrackedRun(config.tracking, sweep_name(overrides), "sweep")
+        self.run.log_params({"overrides": " ".join(overrides), "jobs": jobs})
+
+    def finish(self, failed: bool) -> None:
+        from summexp.tasks.jobs.reporting import report_sweep
+        from summexp.tracking.liveness import end_dead_runs
+        from summexp.tracking.records import children
+
+        status = "FAILED"
+        try:
+            end_dead_runs(self.run.store)
+            self._add_baselines(children(self.run.store, self.run.id))
+            report_sweep(self.run, self._config.compare, self._folder)
+            status = "FAILED" if failed else "FINISHED"
+        finally:
+            self.run.end(status)
+
+    def abandon(self) -> None:
+        self.run.end("KILLED")
+
+    def _add_baselines(self, jobs: list["Record"]) -> None:
+        """Score the lead baseline on each set of rows that the sweep scored."""
+        from summexp.tasks.jobs.execution import run_job
+        from summexp.tasks.jobs.plan import plan_job
+
+        finished = [record.job for record in jobs if record.finished]
+        covered = {job["rows_digest"] for job in finished if job["family"] == "lead"}
+        # Training rows set the lead's length, so a job that trained on the scored types is the best model for it.
+        finished.sort(key=lambda job: job["config"]["data"]["doc_type"] != job["config"]["eval"]["doc_type"])
+        for job in finished:
+            if job["rows_digest"] not in covered:
+                covered.add(job["rows_digest"])
+                log.info("\nBaseline: lead")
+                lead = ModelSettings(name="lead", family="lead")
+                config = replace(typed_config(job["config"]), model=lead, run=None, tracking=self._config.tracking)
+                config.task.name = "evaluate"
+                run_id = run_job(plan_job(config), "lead", self._folder / f"lead-{len(covered)}", self.run.id)
+                self.run.store.client.set_tag(run_id, tags.BASELINE, "true")
+
+
+def open_sweep(values: DictConfig) -> Sweep | None:
+    """Check every job's settings, and start the parent run if the jobs score models."""
+    if values.sweep_doc_types:
+        add_doc_type_sweep(values)
+    configs = job_configs(values)
+    scored = [config for config in configs if config.task.name in SCORED_TASKS]
+    if not scored:
+        return None
+    if any(config.tracking != scored[0].tracking for config in scored):
+        raise UserError("A sweep's runs are stored together, so tracking.uri and tracking.experiment take one value.")
+    _require_one_viable(scored)
+    sweep = Sweep(scored[0], list(values.hydra.overrides.task), Path(values.hydra.sweep.dir), len(configs))
+    # Every launcher composes its jobs with these overrides, so the id reaches other machines too.
+    values.hydra.overrides.hydra.append(f"++hydra.job.env_set.{SWEEP_VARIABLE}='{sweep.run.id}'")
+    return sweep
+
+
+def _require_one_viable(configs: list[Config]) -> None:
+    """Data or a checkpoint that would fail every job gets one message, before anything heavy is loaded."""
+    from summexp.models.checkpoints import resolve_checkpoint
+    from summexp.tasks.jobs.rows import choose_rows
+
+    errors: dict[str, UserError] = {}
+    for config in configs:
+        needs = repr((config.task, config.data, config.eval, config.model, config.train.epochs))
+        if needs in errors:
+            continue
+        try:
+            choose_rows(config)
+            if config.run is None and config.model.checkpoint:
+                resolve_checkpoint(config.model.checkpoint)
+        except UserError as error:
+            errors[needs] = error
+        else:
+            return
+    raise next(iter(errors.values()))

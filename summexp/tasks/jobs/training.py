@@ -1,0 +1,68 @@
+"""Fine-tune a job's model, or pick up the one that an interrupted job had finished."""
+
+import json
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from summexp.corpus.writing import atomic_write
+from summexp.models.loading import load_summarizer
+from summexp.tasks.jobs.plan import Plan
+from summexp.tracking.mlflow_model import weights_folder
+
+if TYPE_CHECKING:
+    from summexp.models.summarizer import Summarizer
+
+log = logging.getLogger(__name__)
+
+Log = Callable[[dict[str, float], int], None]
+
+
+def train_model(plan: Plan, state: Path, log_metrics: Log) -> "Summarizer":
+    """Leave the trained model in `state / "model"`, where it waits until the job has been scored."""
+    config, trained, weights = plan.config, state / "trained.json", weights_folder(state / "model")
+    if trained.exists():
+        log.info("Training had finished before the interruption, so only the scoring is left.")
+        for metrics, step in json.loads(trained.read_bytes()):
+            log_metrics(metrics, step)
+        return load_summarizer(weights, config.train.precision)
+
+    points: list[tuple[dict[str, float], int]] = []
+
+    def record(metrics: dict[str, float], step: int) -> None:
+        points.append((metrics, step))
+        log_metrics(metrics, step)
+
+    assert plan.checkpoint is not None
+    model = load_summarizer(
+        plan.checkpoint.folder, config.train.precision, config.model.max_tokens, config.train.dropout
+    )
+    log.info("Training on %s rows (%s, %s).", f"{len(plan.rows.train):,}", model.device, model.precision)
+    report = model.fit(
+        plan.rows.train, plan.rows.validation, config.train, config.loss.doc_weight, config.seed, state / "fit", record
+    )
+    totals = {
+        "tokens_per_s": report.tokens / report.seconds,
+        "tokens": report.tokens,
+        "seconds": report.seconds,
+        "best_epoch": report.best_epoch,
+        "rows": len(plan.rows.train) - report.skipped,
+        "skipped_rows": report.skipped,
+        "shortened_rows": report.shortened,
+        "tokens_cut": report.tokens_cut,
+    }
+    record({f"train/{name}": value for name, value in totals.items()}, report.steps)
+    if report.shortened:
+        log.warning(
+            "%d of %d training documents were too long for the model and lost %s tokens in all.",
+            report.shortened,
+            len(plan.rows.train),
+            f"{report.tokens_cut:,}",
+        )
+    if report.skipped:
+        log.warning("%d training rows were skipped: their summaries leave no room for a document.", report.skipped)
+    model.save(weights, config.decode)
+    with atomic_write(trained) as file:
+        json.dump(points, file)
+    return model

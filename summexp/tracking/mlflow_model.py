@@ -1,0 +1,59 @@
+"""A trained model as an MLflow model, for the registry and `mlflow models serve`.
+
+The MLflow model wraps the Hugging Face folder, so the weights are stored once and nothing is pickled.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from summexp.tracking import tags
+from summexp.tracking.provenance import installed_version
+
+if TYPE_CHECKING:
+    from summexp.models.summarizer import Summarizer
+
+_REQUIREMENTS = ("tensorflow", "keras", "keras-hub", "tokenizers", "safetensors", "huggingface-hub", "numpy", "tqdm")
+
+
+def weights_folder(model: Path) -> Path:
+    return model / "data" / tags.WEIGHTS
+
+
+def describe_model(model: Path, run_id: str) -> None:
+    """Write MLflow's files around the weights that are already in `weights_folder(model)`."""
+    import shutil
+
+    from mlflow import pyfunc
+    from mlflow.models import Model, ModelSignature
+    from mlflow.types import ColSpec, Schema
+    from mlflow.utils.environment import _PythonEnv
+
+    signature = ModelSignature(Schema([ColSpec("string", "document")]), Schema([ColSpec("string", "summary")]))
+    description = Model(artifact_path=tags.MODEL, run_id=run_id, signature=signature)
+    pyfunc.add_to_model(
+        description, loader_module=__name__, data=f"data/{tags.WEIGHTS}", code="code", python_env="python_env.yaml"
+    )
+    description.save(str(model / "MLmodel"))
+    _PythonEnv.current().to_yaml(model / "python_env.yaml")
+    pins = [f"{name}=={installed_version(name)}\n" for name in ("mlflow", *_REQUIREMENTS)]
+    (model / "requirements.txt").write_text("".join(pins), encoding="utf-8")
+    # summexp is not in a package index, so the model carries the source that loads it.
+    leave_out = shutil.ignore_patterns("__pycache__", "starter", "conf")
+    shutil.copytree(Path(__file__).parents[1], model / "code" / "summexp", ignore=leave_out, dirs_exist_ok=True)
+
+
+class _ServedSummarizer:
+    def __init__(self, summarizer: "Summarizer") -> None:
+        self._summarizer = summarizer
+
+    def predict(self, model_input: Any) -> Any:
+        """MLflow has already turned the request into a data frame that fits the signature."""
+        summaries = self._summarizer.summarize(model_input["document"].fillna("").tolist())
+        return model_input.assign(summary=summaries)[["summary"]]
+
+
+def _load_pyfunc(folder: str) -> _ServedSummarizer:
+    """MLflow calls this by name."""
+    from summexp.models.loading import load_summarizer
+
+    return _ServedSummarizer(load_summarizer(Path(folder)))

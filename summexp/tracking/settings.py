@@ -1,0 +1,21 @@
+"""Where runs are recorded."""
+
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from summexp.errors import UserError
+
+
+@dataclass
+class TrackingSettings:
+    uri: str | None = None  # None is MLFLOW_TRACKING_URI, or else mlflow.db in the working folder
+    experiment: str = "summexp"
+
+    def check(self) -> None:
+        if not self.experiment.strip():
+            raise UserError("tracking.experiment is empty. Give the MLflow experiment a name.")
+        if self.uri and urlsplit(self.uri).password:
+            raise UserError(
+                "tracking.uri holds a password, and settings are saved to disk. "
+                "Put the address in the MLFLOW_TRACKING_URI environment variable instead."
+            )
