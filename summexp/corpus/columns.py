@@ -66,19 +66,25 @@ class Wanted:
             return [[key] for key in _SUMMARIES_OF_DIALOGUE if key in keys]
         return groups
 
+    def _may_be_origin(self, group: list[str], keys: list[str]) -> bool:
+        """Without a `target`, `source` often says where a text is from, and an unknown column holds the text."""
+        summaries = [key for found in self._candidates("summary", keys) for key in found]
+        unknown = set(keys) - {*group, *summaries, *ID_KEYS, *DOC_TYPE_KEYS, "split"}
+        return group == ["source"] and "target" not in keys and bool(unknown)
+
     def _find(self, role: str, table: Table) -> list[str]:
         spelled = {column_key(name): name for name in table.columns if name}
         groups = self._candidates(role, list(spelled))
         # Numbered summaries are references, but "text1, text2" may as well be two documents as one in parts.
         if role == "document" and not self._names(role):
             groups = [[key] for group in groups for key in group]
-        if len(groups) == 1:
+        if len(groups) == 1 and (self._names(role) or not self._may_be_origin(groups[0], list(spelled))):
             return groups[0]
         setting = f"data.columns.{role}"
         if names := self._names(role):
             absent = next(name for name in names if not _matching(column_key(name), list(spelled)))
             raise ColumnError(f"{table.name} has no column '{absent}' ({setting}). {_listing(table)}")
-        if groups:
+        if len(groups) > 1:
             options = " or ".join(_override(setting, spelled[group[0]]) for group in groups)
             raise UserError(f"{table.name}: more than one column could be the {role}. {_listing(table)} Add {options}.")
         raise ColumnError(

@@ -102,7 +102,7 @@ def read_delimited(path: Path, encoding: str, wanted: Wanted) -> Iterator[Table]
             if len(cells) not in widths or _filled(cells[len(columns) :]):
                 raise UserError(
                     f"{path}, line {line} has {len(cells)} cell(s), but the header on line {above + 1} has "
-                    f"{len(columns)}. {_QUOTING}"
+                    f"{len(columns)}. It begins {cells[0][:30]!r}. Remove the line if it is not a row. {_QUOTING}"
                 )
             yield Record.of(f"{path}, line {line}", columns, list(map(unguard, cells)) if guarded else cells)
 

@@ -1,6 +1,7 @@
 """Text files: the one place where bytes become text."""
 
 import codecs
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,8 @@ from summexp.corpus.settings import local_path
 from summexp.errors import UserError
 
 MAX_TEXT_CHARS = 20_000_000  # one cell or document; War and Peace has about 3 million
+# These decode without complaint but wrongly: another encoding's byte-order mark, or the zeros of UTF-16.
+_OTHER_ENCODING = re.compile("ï»¿|ÿþ|þÿ|.?\0")
 _DATA_REMEDY = "Save it as UTF-8, or name its encoding: data.encoding=cp1252 (Western Windows), data.encoding=utf-16."
 
 
@@ -23,8 +26,8 @@ def stream_lines(
             for number, line in enumerate(iter(lambda: file.readline(max_chars + 1), ""), 1):
                 if len(line) > max_chars:
                     raise UserError(f"{name}, line {number} is over the limit of {max_chars:,} characters. Divide it.")
-                if number == 1 and ("\0" in line or line.startswith(("ï»¿", "ÿþ", "þÿ"))):
-                    raise UnicodeError  # decodes without complaint, but is UTF-16 or has another encoding's mark
+                if number == 1 and _OTHER_ENCODING.match(line):
+                    raise UnicodeError
                 yield line
     except UnicodeError:
         raise UserError(f"{name} is not {encoding} text. {remedy}") from None
@@ -45,6 +48,8 @@ def tidy(text: str) -> str:
     """Text without what depends on how it was saved: line endings, stray marks and space at either end."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if "\0" in text:
+        text = text.replace("\0", "")
     if not text.isascii():
         # JSON can hold half of an emoji, which no tokenizer or file accepts.
         text = text.replace("\ufeff", "").encode(errors="replace").decode()

@@ -70,8 +70,10 @@ def _decode(path: Path, text: str, first_line: int = 1) -> Iterator[Any]:
             value, position = _DECODER.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
             line = first_line + error.lineno - 1
+            near = text[max(error.pos - 20, 0) : error.pos + 20]
             raise UserError(
-                f"{path}, line {line}, column {error.colno} is not valid JSON ({error.msg}). Mend that line."
+                f"{path}, line {line}, column {error.colno} is not valid JSON near {near!r}: {error.msg}. "
+                "JSON has double quotes, no comments and no comma after the last item."
             ) from None
         yield value
 
@@ -95,10 +97,11 @@ def read_json(path: Path, encoding: str, wanted: Wanted) -> Iterator[Table]:
         return
     lists = {key: value for key, value in top.items() if isinstance(value, list)}
     of_rows = {key: rows for key, rows in lists.items() if rows and isinstance(rows[0], dict)}
+    first_rows = [rows[0] for rows in of_rows.values()]
     all_objects = all(isinstance(value, dict | None) for value in top.values())
     if all_objects and any(wanted.roles_among(value or ()) for value in top.values()):
         yield from _table(str(path), _keyed(top))
-    elif wanted.roles_among(key for key in top if key not in of_rows):
+    elif wanted.roles_among(top.keys() - of_rows) > max(map(wanted.roles_among, first_rows), default=0):
         yield from _table(str(path), _numbered(_by_column(path, top)))
     elif of_rows:  # {"data": [...]} or {"train": [...], "test": [...]}
         for key, rows in of_rows.items():

@@ -17,7 +17,7 @@ _LISTED = 40
 
 def label_key(label: str) -> str:
     """The same for "Job description" and "job_description"."""
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", label).casefold().strip())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", label).casefold().strip().rstrip("."))
 
 
 def doc_types(rows: Iterable[Row]) -> list[str]:
@@ -59,9 +59,9 @@ def _spread(rows: Sequence[Row], limit: int) -> list[Row]:
     return [rows[index] for index in sorted(index for _, _, index in sorted(queue)[:limit])]
 
 
-def canonical_key(row: Row, document_print: bytes | None = None) -> tuple[bytes, str, str, str]:
+def canonical_key(row: Row, document_print: bytes | None = None) -> tuple[bytes | str, ...]:
     """An order that follows from content alone. The print is reversed because its first bytes decide the split."""
-    return (document_print or fingerprint(row.document))[::-1], row.summary, row.document, row.id
+    return (document_print or fingerprint(row.document))[::-1], row.summary, row.document, row.doc_type, row.id
 
 
 def content_hash(row: Row) -> bytes:

@@ -1,5 +1,6 @@
 """Where `task=summarize` puts its results."""
 
+import io
 import json
 import os
 import sys
@@ -59,6 +60,8 @@ def write_summaries(pairs: Iterable[tuple[Document, str]], output: str | None) -
     """Standard output and .txt get one line for each document; tables get its id, its text and the summary."""
     lines = (" ".join(summary.split()) + "\n" for _, summary in pairs)
     if output is None or is_standard_stream(output):
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # a pipe on Windows would refuse most of the world's letters
         for line in lines:
             print(line, end="", flush=True)
         return
