@@ -3,11 +3,11 @@
 import hashlib
 import unicodedata
 
-from rensa import RMinHash, RMinHashDeduplicator
+from rensa import RMinHash
 
 NEAR_THRESHOLD = 0.8  # Jaccard similarity of word trigrams
 _SLOTS = 128
-_BANDS = 16  # finds 95% of the pairs at the threshold, and nearly all above 0.85
+_BAND = 8  # slots; finds 95% of the pairs at the threshold, and nearly all above 0.85
 _SEED = 0
 _LONGEST_USUAL_WORD = 20
 
@@ -33,12 +33,16 @@ def _shingles(words: list[str]) -> list[str]:
 
 
 class DuplicateIndex:
-    """Remembers texts by signature, about 2 kB each however long they are."""
+    """Remembers texts by signature, under 3 kB each however long they are.
+
+    Each band of a signature points to the first text that had it. rensa's own index lists every such text, which
+    takes quadratic time on form letters, where all share most of their words.
+    """
 
     def __init__(self) -> None:
-        self._keys: list[str] = []
+        self._texts: list[tuple[str, RMinHash]] = []
         self._exact: dict[bytes, str] = {}
-        self._near = RMinHashDeduplicator(NEAR_THRESHOLD, _SLOTS, use_lsh=True, num_bands=_BANDS, seed=_SEED)
+        self._first_with_band: dict[int, int] = {}
 
     def add(self, key: str, text: str) -> str | None:
         """The key of an earlier exact or near duplicate of `text`; if there is none, remember the text."""
@@ -48,9 +52,14 @@ class DuplicateIndex:
             return self._exact[exact]
         signature = RMinHash(_SLOTS, _SEED)
         signature.update(_shingles(words))
-        if matches := self._near.get_duplicates(signature):
-            return self._keys[min(map(int, matches))]
-        self._near.add(str(len(self._keys)), signature)
-        self._keys.append(key)
+        slots = signature.digest()
+        bands = [hash((start, *slots[start : start + _BAND])) for start in range(0, _SLOTS, _BAND)]
+        holders = {band: self._first_with_band[band] for band in bands if band in self._first_with_band}
+        for index in sorted(set(holders.values())):
+            earlier, its_signature = self._texts[index]
+            if signature.jaccard(its_signature) >= NEAR_THRESHOLD:
+                return earlier
+        self._first_with_band.update(dict.fromkeys(bands, len(self._texts)) | holders)
+        self._texts.append((key, signature))
         self._exact[exact] = key
         return None

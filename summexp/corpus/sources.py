@@ -65,7 +65,7 @@ def _natural_order(path: Path) -> tuple[str, str]:
 
 def tables_in(folder: Path) -> list[Path]:
     # The folder of a generation also holds the rejected replies, which must never be trained on.
-    if (folder / "dataset.csv").is_file() and any(folder.glob("journal*")):
+    if (folder / "dataset.csv").is_file() and (folder / "journal.sqlite").is_file():
         return [folder / "dataset.csv"]
     return [file for file in files_in(folder) if file.suffix.lower() in TABLE_SUFFIXES and file.name not in _NOT_DATA]
 

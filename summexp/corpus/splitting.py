@@ -79,7 +79,8 @@ def split_rows(rows: Sequence[Row]) -> Splits:
     kept, aside = _without_leaks(placed)
     if carve and all(item.split != "validation" for item in kept):
         _take_one_group(kept)
-    return Splits(*(_rows([item for item in kept if item.split == name]) for name in SPLITS), _rows(aside))
+    train, validation, test = (_rows([item for item in kept if item.split == name]) for name in SPLITS)
+    return Splits(train, validation, test, _rows(aside))
 
 
 def _side(item: _Placed, carve: bool) -> str:

@@ -61,7 +61,7 @@ def _entries(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
         yield name, "none" if value is None else str(value)
 
 
-def _figures(stats: dict[str, Any]) -> dict[str, str]:
+def _figures(stats: dict[str, Any]) -> Mapping[str, str]:
     figures = {"lengths": figure_html(_length_figure(stats["lengths"]), "Histograms of the lengths")}
     if len(stats["by_type"]) > 1:
         figures["types"] = figure_html(_type_figure(stats), "Rows and length ratio by type")
