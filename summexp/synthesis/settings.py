@@ -170,7 +170,7 @@ class GenerateSettings:
         _check_range("generate.summary_temperature", self.summary_temperature, 0, 2)
         _check_range("generate.summary_attempts", self.summary_attempts, 1, 20)
         _check_range("generate.document_attempts", self.document_attempts, 1, 100)
-        _check_range("generate.terms_per_request", self.terms_per_request, 1, 200)
+        _check_range("generate.terms_per_request", self.terms_per_request, 5, 200)
         if self.token_budget is not None and self.token_budget < 1:
             raise UserError(f"generate.token_budget is {self.token_budget}. Set it above 0, or to null for no budget.")
         folder = Path(self.dir).expanduser()

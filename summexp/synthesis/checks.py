@@ -1,0 +1,92 @@
+"""Why a reply may not become part of a row. Each check returns the reason, or None."""
+
+import re
+
+from summexp.synthesis.teacher import Finish
+from summexp.text import unsupported_numbers
+
+_FEWEST_CHARS = 150
+_REPEAT_SPAN = 8  # words; shorter phrases repeat in honest text, such as a pilot's readback
+_MOST_REPEATED = 0.2
+
+_CANNOT = r"i(?: can ?not| can['’]?t| won['’]t| will not|(?: am|['’]m) (?:unable|not able) to)"
+_REFUSAL = re.compile(
+    r"(?:(?:i['’]m|i am) (?:so |very )?(?:sorry|afraid)|sorry|i apologi[sz]e|unfortunately)?[,.]? ?(?:but )?"
+    rf"(?:{_CANNOT} (?:help(?! but| it| \w+ing)|assist|provide|write|create|generate|fulfil|comply|produce|summari[sz]e"
+    r"|do that)"
+    r"|as an ai\b(?! \w+er)|as a (?:large )?language model|i (?:don['’]t|do not) have (?:access|enough|any) "
+    r"|(?:please|could you(?: please)?) (?:provide|share) (?:me with )?(?:the|more) (?:text|details|information))",
+    re.IGNORECASE,
+)
+_SELF_REFERENCES = ("as an ai language model", "i am an ai language model", "i'm an ai ")
+
+_BRACKETED = re.compile(r"[\[{<](?<![\w\]][\[{<])([A-Za-z][^\[\]{}<>\n]{0,80})[\]}>]")
+_BLANK_WORDS = re.compile(
+    r"\b(?:your|insert|names?|dates?|time|year|month|quarter|company|address|city|town|state|country|location|phone|"
+    r"e-?mail|contact|title|position|recipient|sender|number|amount|percent(?:age)?|link|website|url|signature|patient|"
+    r"product|brand|details?|specif\w+|describe|list|placeholder|age|here|x+)\b",
+    re.IGNORECASE,
+)
+_CAPITALIZED = re.compile(r"[A-Z][a-z'’]{2,}(?: [\w'’]+){0,3}")
+_STAND_IN_FIGURE = re.compile(r"[$€£]X\b|\bX+(?:\.X+)?%|\bX+[.,/]XX|\b(?:19|20)XX\b|[$€£]XX")
+_UNBRACKETED_BLANK = re.compile(r"Your (?:Full )?Name\b|\((?:[Yy]our name|[Ii]nsert |Name\)|Date\))")
+_FINISHED_SENTENCE = re.compile(r"[.!?。！？؟।։።][\"'”’»)\]」』）]*$")
+_DANGLING = re.compile(r"(?:[,:;(]|\s(?:the|an|and|or|of|but|because|which))$")
+
+
+def reply_fault(finish: Finish, text: str) -> str | None:
+    """What can be wrong with any reply, given its cleaned text."""
+    if finish is not Finish.WHOLE:
+        return finish.value
+    if not text:
+        return "empty"
+    lowered = text.lower()
+    if _REFUSAL.match(text) or any(phrase in lowered for phrase in _SELF_REFERENCES):
+        return "refusal"
+    if "lorem ipsum" in lowered or _has_placeholder(text):
+        return "placeholder"
+    return "repetitive" if _repeats_itself(lowered.split()) else None
+
+
+def document_fault(finish: Finish, document: str) -> str | None:
+    if fault := reply_fault(finish, document):
+        return fault
+    # A document may end in a signature or a list, so only an ending that cannot be one counts.
+    if _DANGLING.search(document[-12:]):
+        return "cut_off"
+    return "too_short" if len(document) < _FEWEST_CHARS else None
+
+
+def summary_fault(finish: Finish, summary: str, document: str, ratio: float, tolerance: float) -> str | None:
+    if fault := reply_fault(finish, summary):
+        return fault
+    if not _FINISHED_SENTENCE.search(summary[-8:]) or summary.endswith("..."):
+        return "cut_off"
+    aim = ratio * len(document)
+    if len(summary) > min(aim * tolerance, len(document) - 1):
+        return "too_long"
+    if len(summary) < aim / tolerance:
+        return "too_short"
+    return "unsupported_number" if unsupported_numbers(summary, document) else None
+
+
+def _has_placeholder(text: str) -> bool:
+    if "___" in text or _UNBRACKETED_BLANK.search(text) or ("X" in text and _STAND_IN_FIGURE.search(text)):
+        return True
+    if "[" not in text and "{" not in text and "<" not in text:
+        return False
+    for found in _BRACKETED.finditer(text):
+        inside = found[1]
+        if "@" in inside or "://" in inside:
+            continue
+        # "Dear [Manager]," stands for a word; "[Laughs]" stands between sentences.
+        within_sentence = text[max(found.start() - 2, 0) : found.start()].strip().isalpha()
+        if _BLANK_WORDS.search(inside.replace("_", " ")) or (within_sentence and _CAPITALIZED.fullmatch(inside)):
+            return True
+    return False
+
+
+def _repeats_itself(words: list[str]) -> bool:
+    spans = len(words) - _REPEAT_SPAN + 1
+    distinct = len(set(zip(*(words[offset:] for offset in range(_REPEAT_SPAN)), strict=False)))
+    return spans > 0 and distinct < spans * (1 - _MOST_REPEATED)

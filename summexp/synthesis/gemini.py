@@ -1,0 +1,88 @@
+"""Gemini, through google-genai."""
+
+import json
+from typing import Any
+
+import aiohttp
+from google import genai
+from google.genai import errors, types
+
+from summexp.errors import UserError
+from summexp.synthesis import teacher
+from summexp.synthesis.settings import TeacherSettings
+from summexp.synthesis.teacher import Finish, Reply, Request
+
+_FINISHES = {"STOP": Finish.WHOLE} | dict.fromkeys(("MAX_TOKENS", "CONTINUATION", None), Finish.CUT_OFF)
+
+
+class GeminiTeacher:
+    def __init__(self, settings: TeacherSettings) -> None:
+        self._key_variable, self.key = teacher.read_key("GOOGLE_API_KEY", "GEMINI_API_KEY")  # the SDK's own order
+        if not self.key:
+            raise UserError(
+                "Gemini needs a key. Put one in GEMINI_API_KEY, or use a local model with teacher=openai_compatible."
+            )
+        self._settings = settings
+        options = types.HttpOptions(
+            base_url=settings.url,
+            # Without this the SDK repeats a dropped request by itself, outside the pacing.
+            retry_options=types.HttpRetryOptions(attempts=1),
+            async_client_args={"allow_redirects": False},  # the key's header would follow them
+        )
+        self._client = genai.Client(vertexai=False, api_key=self.key, http_options=options)
+        self._config = types.GenerateContentConfig(
+            max_output_tokens=settings.max_output_tokens,
+            thinking_config=types.ThinkingConfig(thinking_level=settings.thinking) if settings.thinking else None,
+            automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
+            automatic_continuation=False,
+            should_return_http_response=True,  # building the SDK's response objects costs more than the request
+        )
+
+    async def send(self, request: Request) -> Reply:
+        fields: dict[str, Any] = {"system_instruction": request.instruction, "seed": request.seed}
+        if self._settings.use_temperature:
+            fields["temperature"] = request.temperature
+        if request.wants_terms:
+            fields |= {"response_mime_type": "application/json", "response_json_schema": teacher.TERMS_SCHEMA}
+        try:
+            response = await self._client.aio.models.generate_content(
+                model=self._settings.model, contents=request.prompt, config=self._config.model_copy(update=fields)
+            )
+            return _reply(json.loads(getattr(response.sdk_http_response, "body", "")))
+        except errors.APIError as error:
+            raise self._explain(error) from None
+        except aiohttp.ClientConnectorError as error:
+            raise teacher.UnreachableError(str(error)) from None
+        except (aiohttp.ClientError, *teacher.MALFORMED) as error:
+            raise teacher.TransientError(f"a broken reply ({type(error).__name__})") from None
+
+    async def close(self) -> None:
+        await self._client.aio.aclose()
+
+    def _explain(self, error: errors.APIError) -> teacher.TeacherError:
+        message = str(error.message or error.status)
+        body = error.details.get("error") if isinstance(error.details, dict) else None
+        details = body.get("details", []) if isinstance(body, dict) else []
+        delay = teacher.retry_after_header(getattr(error.response, "headers", {}))
+        for detail in details:
+            # A daily quota also carries a short delay, so it has to win.
+            if any("PerDay" in violation.get("quotaId", "") for violation in detail.get("violations", [])):
+                return teacher.quota_error(message)
+            if "retryDelay" in detail:
+                delay = teacher.retry_after_header({"retry-after": str(detail["retryDelay"]).removesuffix("s")})
+        is_wrong_key = error.code == 400 and "API key" in message  # Gemini answers 400, not 401
+        return teacher.error_for(401 if is_wrong_key else error.code, message, delay, self._key_variable)
+
+
+def _reply(body: dict[str, Any]) -> Reply:
+    usage = body.get("usageMetadata", {})
+    tokens = (
+        int(usage.get("promptTokenCount", 0)),
+        int(usage.get("candidatesTokenCount", 0) + usage.get("thoughtsTokenCount", 0)),
+    )
+    if body.get("promptFeedback", {}).get("blockReason"):
+        return Reply("", Finish.BLOCKED, *tokens)
+    candidate = body["candidates"][0]
+    parts = candidate.get("content", {}).get("parts", [])
+    text = "".join(part.get("text", "") for part in parts if not part.get("thought"))
+    return Reply(text, _FINISHES.get(candidate.get("finishReason"), Finish.BLOCKED), *tokens)
