@@ -7,7 +7,7 @@ from summexp.errors import UserError
 
 FAMILIES = ("gpt2", "t5", "lead")
 PRECISIONS = ("auto", "float32", "bfloat16")
-MIN_CONTEXT = 32
+MIN_CONTEXT = 48
 
 
 def _require(setting: str, value: float | None, low: float, high: float = math.inf) -> None:

@@ -1,0 +1,54 @@
+"""A checkpoint's weights in a KerasHub backbone, and views of them for computing."""
+
+import gc
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from summexp.models import backend
+from summexp.models.architecture import Architecture
+from summexp.models.backend import Tensor, Tree, keras, ops, tree
+from summexp.models.gpt2 import Gpt2
+from summexp.models.t5 import T5
+from summexp.models.weights import StoredTensors, Weight
+
+# Tokens times layers times width in one pack. It bounds the activations that wait for the backward pass.
+_PACK_VOLUME = 1024 * 12 * 768
+_MAX_PACK_TOKENS = 2560
+
+
+class Parameters(NamedTuple):
+    embedding: Tensor  # (V, D), float32
+    head: Tensor  # (V, D)
+    body: Tree
+
+
+class Network:
+    def __init__(self, folder: Path, config: dict[str, Any], precision: str) -> None:
+        gc.collect()  # Keras layers form cycles, so an earlier model's weights are still in memory.
+        self.architecture: Architecture = (Gpt2 if config["model_type"] == "gpt2" else T5).from_config(config)
+        self.precision = precision
+        # Variables made in this scope get their values when it ends, so the random ones are never drawn.
+        with StoredTensors(folder) as stored, keras.StatelessScope():
+            self.backbone, self.tree = self.architecture.build(stored)
+            self.weights: list[Weight] = tree.flatten(self.tree)
+            for weight in self.weights:
+                stored.check(weight)
+                weight.variable._initializer = lambda *_, weight=weight, **__: stored.read(weight)
+
+    @property
+    def pack_tokens(self) -> int:
+        tokens = min(_MAX_PACK_TOKENS, _PACK_VOLUME // (self.architecture.layers * self.architecture.width))
+        return tokens if backend.DEVICE == "cpu" else 4 * tokens
+
+    def parameters(self) -> Parameters:
+        """The current weights, cast once for all the work until they next change."""
+        tensors = tree.map_structure(Weight.tensor, self.tree)
+        head = ops.transpose(tensors["head"]) if "head" in tensors else tensors["embedding"]
+        if self.precision == "float32":
+            return Parameters(tensors["embedding"], head, tensors["body"])
+        # GPT-2's logits lie near -110, where bfloat16 steps by 0.5. Centring leaves the softmax as it is.
+        head = ops.cast(head - ops.mean(head, axis=0), self.precision)
+        return Parameters(tensors["embedding"], head, tree.map_structure_with_path(self._cast, tensors["body"]))
+
+    def _cast(self, path: tuple[Any, ...], tensor: Tensor) -> Tensor:
+        return ops.cast(tensor, self.precision) if path[-1] in ("kernel", "bias") else tensor
