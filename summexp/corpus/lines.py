@@ -3,6 +3,7 @@
 import codecs
 import re
 import sys
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -57,6 +58,6 @@ def tidy(text: str) -> str:
 
 
 def read_lines(path: str | Path) -> list[str]:
-    """A user's list, one item a line. Blank lines are left out."""
+    """A user's list, one item a line. Blank lines are left out, and items that look the same are the same."""
     lines = stream_lines(local_path(path), "utf-8", remedy="Save it as UTF-8.")
-    return [item for line in lines if (item := tidy(line))]
+    return [item for line in lines if (item := " ".join(unicodedata.normalize("NFC", tidy(line)).split()))]

@@ -64,10 +64,20 @@ def _natural_order(path: Path) -> tuple[str, str]:
 
 
 def tables_in(folder: Path) -> list[Path]:
-    # The folder of a generation also holds the rejected replies, which must never be trained on.
-    if (folder / "dataset.csv").is_file() and (folder / "journal.sqlite").is_file():
-        return [folder / "dataset.csv"]
-    return [file for file in files_in(folder) if file.suffix.lower() in TABLE_SUFFIXES and file.name not in _NOT_DATA]
+    """Of a generation's folder only the dataset counts, never its rejected replies or its earlier datasets."""
+    files = files_in(folder)
+    generations = {
+        file.parent
+        for file in files
+        if file.name == "journal.sqlite" or (file.name == "rejected.csv" and file.with_name("dataset.csv").exists())
+    }
+    return [
+        file
+        for file in files
+        if file.suffix.lower() in TABLE_SUFFIXES
+        and file.name not in _NOT_DATA
+        and all(file == above / "dataset.csv" for above in generations.intersection(file.parents))
+    ]
 
 
 def open_sources(location: str, setting: str, encoding: str, wanted: Wanted, listed: bool = False) -> Iterator[Source]:

@@ -100,9 +100,10 @@ def test_a_file_without_the_columns_is_not_passed_over_in_a_folder(tmp_path):
 
 
 def test_only_the_dataset_is_read_from_a_generation_folder(tmp_path):
-    for name in ("dataset.csv", "rejected.csv", "journal.sqlite"):
-        saved(tmp_path, name, ONE_ROW.format(name))
-    assert pairs(read(tmp_path)) == [("dataset.csv", "short")]
+    for name in ("dataset.csv", "rejected.csv", "journal.sqlite", "unfinished/dataset.csv", "unfinished/rejected.csv"):
+        saved(tmp_path / "made", name, ONE_ROW.format(name))
+    assert pairs(read(tmp_path)) == pairs(read(tmp_path / "made")) == [("dataset.csv", "short")]
+    assert pairs(read(tmp_path / "made" / "unfinished")) == [("unfinished/dataset.csv", "short")]
 
 
 def test_home_folder_and_omegaconf_lists(tmp_path, monkeypatch):
@@ -128,7 +129,7 @@ def test_bad_settings(settings, message):
 
 
 def test_a_list_of_terms(tmp_path):
-    assert read_lines(saved(tmp_path, "a.txt", "\ufeffcafé \r\n\r\n #1 fan\rC#")) == ["café", "#1 fan", "C#"]
+    assert read_lines(saved(tmp_path, "a.txt", "\ufeffcafe\u0301 \r\n\r\n #1\xa0fan\rC#")) == ["café", "#1 fan", "C#"]
     with pytest.raises(UserError, match="Save it as UTF-8"):
         read_lines(saved(tmp_path, "a.txt", "café", "cp1252"))
 
