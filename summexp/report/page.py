@@ -12,6 +12,9 @@ from markupsafe import Markup
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+# One control character in a label would blank the whole picture.
+_NOT_IN_XML = bytes(code for code in range(32) if code not in b"\t\n\r")
+
 
 @cache
 def _environment() -> Environment:
@@ -39,12 +42,10 @@ def figure_html(fig: "Figure", description: str = "") -> Markup:
 
     for text in fig.findobj(Text):
         text.set_parse_math(False)
-        # Control characters are not allowed in XML, and one would blank the whole picture.
-        text.set_text("".join(c if c.isprintable() or c == "\n" else " " for c in text.get_text()))
     svg = io.BytesIO()
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "summexp"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
         fig.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return Markup('<img class="figure" alt="{}" src="data:image/svg+xml;base64,{}">').format(
-        description, base64.b64encode(svg.getvalue()).decode()
+        description, base64.b64encode(svg.getvalue().translate(None, _NOT_IN_XML)).decode()
     )

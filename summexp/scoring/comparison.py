@@ -1,12 +1,14 @@
 """From finished runs to a ranking, paired tests and verdicts."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 
 from summexp.scoring import factors, verdicts
 from summexp.scoring.arms import Arm, Pair, ranked_arms
+from summexp.scoring.predictions import doc_type_of
 from summexp.scoring.results import RunResult
 from summexp.scoring.settings import ROUGE_NAMES, CompareSettings
 from summexp.scoring.significance import estimate_difference
@@ -37,6 +39,10 @@ class Comparison:
     @property
     def rows(self) -> int:
         return len(self.arms[0].lines)
+
+    @cached_property
+    def rows_by_type(self) -> Counter[str]:
+        return Counter(map(doc_type_of, self.arms[0].lines))
 
     @property
     def metric_name(self) -> str:
@@ -140,5 +146,5 @@ def _advice(arms: Sequence[Arm]) -> str:
             "A verdict from one seed is about those runs; another seed may change it. Sweep seed=0,1,2 to measure that."
         )
     if fewest == 2:
-        return "Two seeds say very little about variation between seeds, so intervals are wide. A third narrows them a lot."
+        return "Two seeds say very little about variation between seeds, so intervals are wide. Add a third."
     return ""

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 
 Settings = Mapping[str, str]
 
@@ -15,15 +16,20 @@ _DIGEST = re.compile(r"[0-9a-f]{12,}")
 # Starts of the keys that move with a factor as a matter of course.
 _FOLLOWERS = {
     MODEL: ("model.", "code", "train.lr"),
-    TASK: ("code", "data."),
-    DOC_TYPE: ("data.train_rows", "data.validation_rows"),
+    TASK: ("code",),
+    DOC_TYPE: ("data.train_rows",),
+    "data.path": ("data.train_rows",),
+    "data.max_train_rows": ("data.train_rows",),
+    "train.precision": ("eval.precision",),
     "model.checkpoint": ("model.revision",),
 }
 
 
 def complete(arms: Sequence[Settings]) -> list[Settings]:
     """Mark as unset a key that other arms of the same model and task have. Keys still absent do not apply."""
-    return [{key: arm.get(key, UNSET) for peer in _peers(arm, arms) for key in peer} for arm in arms]
+    return [
+        {key: UNSET for peer in _peers(arm, arms) for key in peer if key not in _MAIN_KEYS} | dict(arm) for arm in arms
+    ]
 
 
 def _peers(arm: Settings, arms: Sequence[Settings]) -> list[Settings]:
@@ -46,6 +52,7 @@ def swept_keys(arms: Sequence[Settings]) -> list[str]:
         return any(_DIGEST.fullmatch(arm.get(key, "")) for arm in arms)
 
     readable = [key for key in differing_keys(arms) if key not in _MAIN_KEYS and not is_digest(key)]
+    readable.sort(key=lambda key: key.startswith("eval."))  # eval.precision follows train.precision
     digests = [key for key in differing_keys(arms) if is_digest(key)]
     chosen: list[str] = []
     for candidates in (_MAIN_KEYS, readable, digests):
@@ -87,13 +94,8 @@ def confounders(factor: str, group: Sequence[Settings]) -> list[str]:
     return [key for key in differing_keys(group) if key != factor and not key.startswith(_FOLLOWERS.get(factor, ()))]
 
 
-def doc_weight(settings: Settings) -> float | None:
-    value = settings.get(DOC_WEIGHT, UNSET)
-    return None if value == UNSET else float(value)
-
-
 def trained_types(settings: Settings) -> set[str]:
-    return {label.strip(" '\"") for label in settings[DOC_TYPE].strip("[]").split(",")}
+    return set(settings[DOC_TYPE].split(","))
 
 
 def shorten(value: str) -> str:
@@ -109,14 +111,15 @@ def describe(key: str, settings: Settings) -> str:
         return "untuned" if value == "evaluate" else "tuned"
     if key == DOC_TYPE:
         return "mix" if value == ALL_TYPES else "+".join(sorted(trained_types(settings)))
-    if key == DOC_WEIGHT and (weight := doc_weight(settings)) in _LOSS_NAMES:
-        return _LOSS_NAMES[weight]
-    return f"{key.rpartition('.')[2]}={shorten(value)}"
+    if key == DOC_WEIGHT and float(value) in _LOSS_NAMES:
+        return _LOSS_NAMES[float(value)]
+    short = PurePath(value).name if key in ("data.path", "model.checkpoint") else shorten(value)
+    return f"{key.rpartition('.')[2]}={short}"
 
 
-def label_keys(arm: Settings, arms: Sequence[Settings]) -> list[str]:
+def _label_keys(arm: Settings, arms: Sequence[Settings]) -> list[str]:
     """The model, and whatever else it takes to tell this arm from the others of that model."""
-    untuned = [TASK] if arm.get(TASK) == "evaluate" and "model.checkpoint" in arm else []
+    untuned = [TASK] if arm.get(TASK) == "evaluate" and TASK in differing_keys(arms) else []
     return [key for key in (MODEL, *untuned, *swept_keys(_peers(arm, arms))) if key in arm]
 
 
@@ -125,7 +128,7 @@ def labels(arms: Sequence[Settings]) -> list[str]:
     seen: Counter[str] = Counter()
     names = []
     for arm in arms:
-        name = "/".join(describe(key, arm) for key in label_keys(arm, arms)) or "run"
+        name = "/".join(describe(key, arm) for key in _label_keys(arm, arms)) or "run"
         seen[name] += 1
         names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return names
