@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from summexp.models import dropout
-from summexp.models.backend import Tensor, Tree, kernel, ops
+from summexp.models.backend import Tensor, Tree, each, kernel, ops
 from summexp.models.dropout import Noise
 from summexp.models.layers import Style, linear, normalize
 from summexp.models.packing import Group
@@ -101,11 +101,11 @@ def attend(
     def run(*inputs: Tensor) -> tuple[Tensor, Callable[..., Tree]]:
         inputs = tuple(ops.stop_gradient(tensor) for tensor in inputs)
         flat = list(inputs[:3])
-        results = [_forward(style, flat, *pair, noise) for pair in zip(groups, inputs[3:] or biases, strict=True)]
+        results = each(lambda group, bias: _forward(style, flat, group, bias, noise), groups, inputs[3:] or biases)
         weights = [result[1] for result in results]
 
         def backward(gradient: Tensor) -> Tree:
-            parts = [_backward(style, flat, *pair, noise, gradient) for pair in zip(groups, weights, strict=True)]
+            parts = each(lambda group, kept: _backward(style, flat, group, kept, noise, gradient), groups, weights)
             d_qkv = [ops.concatenate([part[i] for part in parts]) for i in range(3)]
             return (*d_qkv, *(part[3] for part in parts if learned))
 

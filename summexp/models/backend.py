@@ -7,39 +7,24 @@ or JAX) XLA compiles a whole *program* for each of a few padded shapes.
 Kernels and programs take nested tuples, lists and dicts. Leaves that are not arrays are constants of the trace.
 """
 
-import contextlib
 import functools
 import logging
 import os
-import sys
-import tempfile
-from collections.abc import Callable, Hashable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from summexp.errors import UserError
-from summexp.models.device import prepare_process
+from summexp.models.device import importing_keras, thread_count
 
 Tensor = Any
 Tree = Any
 
 
-@contextlib.contextmanager
-def _native_messages_hidden() -> Iterator[None]:
-    """TensorFlow's libraries write to standard error while they load, before they read their log level."""
-    sys.stderr.flush()
-    original = os.dup(2)
-    with tempfile.TemporaryFile() as sink:
-        os.dup2(sink.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(original, 2)
-            os.close(original)
-
-
-prepare_process()
-with _native_messages_hidden():
+with importing_keras():
     import keras
+    import keras_hub as keras_hub
     from keras import ops, tree
 
     _JAX = keras.backend.backend() == "jax"
@@ -57,6 +42,8 @@ for _name in ("tensorflow", "absl"):
     logging.getLogger(_name).setLevel(logging.ERROR)
 
 STATIC_SHAPES = _JAX or DEVICE != "cpu"
+_workers = ThreadPoolExecutor(min(4, thread_count()))
+_tracing = threading.RLock()
 
 
 def kernel(function: Callable[..., Tree]) -> Callable[..., Tree]:
@@ -99,6 +86,22 @@ def vjp(function: Callable[[Tree], Tensor], inputs: Tree) -> tuple[Tensor, Calla
     return output, lambda gradient: tree.map_structure(tf.convert_to_tensor, tape.gradient(output, inputs, gradient))
 
 
+def each(function: Callable[..., Tree], *arguments: Iterable[Any]) -> list[Tree]:
+    """Maps a kernel whose work is too small to keep all cores busy. No gradient passes through."""
+    rows = list(zip(*arguments, strict=True))
+    return list(
+        (map if STATIC_SHAPES or len(rows) == 1 or os.environ.get("NOEACH") else _workers.map)(
+            lambda row: function(*row), rows
+        )
+    )
+
+
+def to_device(value: Tree) -> Tree:
+    """Converts arrays once that many kernels will take."""
+    arrays: list[Tensor] = []
+    return _put_arrays(_take_arrays(value, arrays), iter(arrays))
+
+
 def _xla(function: Callable[..., Tree]) -> Callable[..., Tree]:
     return jax.jit(function) if _JAX else tf.function(function, jit_compile=True, autograph=False)
 
@@ -115,8 +118,9 @@ def _traced(function: Callable[..., Tree], compile_flat: Callable[..., Callable[
     def call(*arguments: Tree) -> Tree:
         arrays: list[Tensor] = []
         outline = _take_arrays(arguments, arrays)
-        if outline not in compiled:
-            compiled[outline] = compile_flat(lambda *flat: function(*_put_arrays(outline, iter(flat))), arrays)
+        with _tracing:
+            if outline not in compiled:
+                compiled[outline] = compile_flat(lambda *flat: function(*_put_arrays(outline, iter(flat))), arrays)
         return compiled[outline](*arrays)
 
     return call

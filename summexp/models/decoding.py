@@ -4,6 +4,7 @@ The prompts' keys and values are written once and shared by a document's beams. 
 summaries grows with each step.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -20,11 +21,14 @@ from summexp.models.settings import DecodeSettings
 
 _CACHE_BYTES = 1536 << 20
 _READ_TOKENS = 1024
+_ROWS_WORTH_TRANSPOSING = 8
 
 
 def decode(network: Network, prompts: Sequence[np.ndarray], settings: DecodeSettings, cap: int) -> list[list[int]]:
     """Each prompt's summary, with its end token unless the cap cut it off."""
     parameters = network.parameters()
+    if len(prompts) * settings.beams >= _ROWS_WORTH_TRANSPOSING:
+        parameters = parameters._replace(body=_transposed(parameters.body))
     searches = [Search(settings, cap, network.architecture.end_id) for _ in prompts]
     with tqdm(total=len(prompts), desc="Summarizing", unit="doc", disable=None, leave=False, delay=1) as bar:
         for indices in _batches(network, [len(prompt) for prompt in prompts], settings, cap):
@@ -35,16 +39,33 @@ def decode(network: Network, prompts: Sequence[np.ndarray], settings: DecodeSett
     return [search.best for search in searches]
 
 
+def _transposed(weights: Tree) -> Tree:
+    """With few rows, oneDNN multiplies by a wide matrix nearly twice as fast if that is stored transposed."""
+    if isinstance(weights, list):
+        return [_transposed(item) for item in weights]
+    if not isinstance(weights, dict):
+        return weights
+    if "kernel" in weights and weights["kernel"].shape[1] % 512 == 0:
+        rest = {name: tensor for name, tensor in weights.items() if name != "kernel"}
+        return rest | {"transposed": ops.transpose(weights["kernel"])}
+    return {name: _transposed(item) for name, item in weights.items()}
+
+
 def _batches(network: Network, lengths: list[int], settings: DecodeSettings, cap: int) -> Iterator[list[int]]:
     """Prompts of similar length, as many as the setting and the cache's size allow."""
     shape = network.architecture
-    token_bytes = 2 * shape.layers * shape.style.heads * shape.head_width * (4 if network.precision == "float32" else 2)
+    token_size = 2 * shape.layers * shape.style.heads * shape.head_width
+    token_bytes = token_size * (4 if network.precision == "float32" else 2)
+    weights_size = sum(math.prod(weight.shape) for weight in network.weights)
     order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
     while order:
         fitting = _CACHE_BYTES // (token_bytes * (lengths[order[0]] + settings.beams * cap))
         most = max(1, min(fitting, settings.batch_size // settings.beams))
         # Even batches, because a step over few rows still reads all the weights.
-        size = len(np.array_split(order, -(-len(order) // most))[0])
+        size = math.ceil(len(order) / math.ceil(len(order) / most))
+        # For the same reason, a batch may hold as much padding as the weights are large.
+        padding = np.cumsum([lengths[order[0]] - lengths[index] for index in order[:size]]) * token_size
+        size = int(np.searchsorted(padding, weights_size, side="right"))
         yield order[:size]
         order = order[size:]
 
@@ -138,6 +159,7 @@ def _take_rows(memory: Memory, rows: Tensor) -> Memory:
 
 @program
 def _read_pack(architecture: Architecture, parameters: Parameters, stream: Stream) -> list[list[Tensor]]:
+    stream = backend.to_device(stream)
     return architecture.read(parameters.body, _look_up(parameters.embedding, stream.ids), stream)
 
 
@@ -152,6 +174,7 @@ def _step(
     count: int,
     beams: int,
 ) -> Tree:
+    step = backend.to_device(step)
     hidden = architecture.step(parameters.body, _look_up(parameters.embedding, tokens), step, prompts, written)
     return *_best_tokens(parameters.head, hidden, count, beams > 1), written
 

@@ -1,12 +1,16 @@
 """What the machine offers, and the process settings that must precede TensorFlow's import."""
 
+import contextlib
 import ctypes
 import functools
+import gc
 import importlib.util
 import os
 import platform
 import shutil
 import subprocess
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from summexp.errors import UserError
@@ -15,6 +19,8 @@ from summexp.errors import UserError
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _MADV_HUGEPAGE = 14
 _HUGE_HEAP_BYTES = 8 << 30
+
+_unused_integrations: set[str] = set()
 
 
 def thread_count() -> int:
@@ -36,8 +42,38 @@ def resolve_precision(precision: str) -> str:
     return "bfloat16" if native else "float32"
 
 
-@functools.cache
 def prepare_process() -> None:
+    """For a process that runs summexp alone. Its Keras then goes without integrations that summexp never uses."""
+    configure_libraries()
+    _unused_integrations.update(("jax", "matplotlib", "pandas", "rouge_score", "scipy", "sklearn"))
+    _unused_integrations.difference_update(("jax", "scipy") if os.environ["KERAS_BACKEND"] == "jax" else ())
+
+
+@contextlib.contextmanager
+def importing_keras() -> Iterator[None]:
+    """Makes the import quiet and about twice as fast.
+
+    TensorFlow's libraries write to standard error before they read their log level, Keras imports every optional
+    package that it finds, and the garbage collector would scan the new modules again and again.
+    """
+    configure_libraries()
+    with contextlib.ExitStack() as undo:
+        for name in _unused_integrations - sys.modules.keys():
+            sys.modules[name] = None  # type: ignore[assignment]
+            undo.callback(sys.modules.pop, name)
+        if gc.isenabled():
+            gc.disable()
+            undo.callback(gc.enable)
+        sys.stderr.flush()
+        original = os.dup(2)
+        undo.callback(os.close, original)
+        undo.callback(os.dup2, original, 2)
+        os.dup2(undo.enter_context(Path(os.devnull).open("wb")).fileno(), 2)
+        yield
+
+
+@functools.cache
+def configure_libraries() -> None:
     """Sets logging, threads and the allocator. What the user has set in the environment wins."""
     defaults = {
         "KERAS_BACKEND": "tensorflow",

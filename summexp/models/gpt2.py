@@ -9,7 +9,7 @@ import numpy as np
 from summexp.models import attention, layers
 from summexp.models.architecture import Architecture, Step
 from summexp.models.attention import Memory
-from summexp.models.backend import Tensor, Tree, kernel, ops
+from summexp.models.backend import Tensor, Tree, keras_hub, kernel, ops
 from summexp.models.dropout import Noise, at, dropout, noise_for
 from summexp.models.layers import Style
 from summexp.models.packing import Group, Pack, Stream, pack_continuations
@@ -37,9 +37,7 @@ class Gpt2(Architecture):
         )
 
     def build(self, stored: Container[str]) -> tuple[Any, Tree]:
-        from keras_hub.models import GPT2Backbone
-
-        backbone = GPT2Backbone(
+        backbone = keras_hub.models.GPT2Backbone(
             vocabulary_size=self.vocabulary,
             num_layers=self.layers,
             num_heads=self.style.heads,

@@ -85,6 +85,7 @@ def _embed(parameters: Parameters, pack: Pack) -> list[Tensor]:
 
 @program
 def _pack_nll(architecture: Architecture, parameters: Parameters, pack: Pack) -> Tensor:
+    pack = backend.to_device(pack)
     hidden = architecture.forward(parameters.body, _embed(parameters, pack), pack, None)
     return ops.concatenate([_head_nll(parameters.head, hidden[s], pack.targets[s]) for s in _chunks(hidden.shape[0])])
 
@@ -102,6 +103,7 @@ def _pack_gradients(
 
     Differentiating from the embedded tokens spares a second gradient of the size of the vocabulary.
     """
+    pack = backend.to_device(pack)
     hidden, pull_back = backend.vjp(
         lambda inputs: architecture.forward(inputs[0], inputs[1], pack, noise_table),
         (parameters.body, _embed(parameters, pack)),

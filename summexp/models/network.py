@@ -12,8 +12,8 @@ from summexp.models.t5 import T5
 from summexp.models.weights import StoredTensors, Weight
 
 # Tokens times layers times width in one pack. It bounds the activations that wait for the backward pass.
-_PACK_VOLUME = 1024 * 12 * 768
-_MAX_PACK_TOKENS = 2560
+_PACK_VOLUME = 1536 * 6 * 768
+_MIN_PACK_TOKENS, _MAX_PACK_TOKENS = 1024, 4096  # smaller matrices multiply slowly
 
 
 class Parameters(NamedTuple):
@@ -37,8 +37,8 @@ class Network:
 
     @property
     def pack_tokens(self) -> int:
-        tokens = min(_MAX_PACK_TOKENS, _PACK_VOLUME // (self.architecture.layers * self.architecture.width))
-        return tokens if backend.DEVICE == "cpu" else 4 * tokens
+        tokens = _PACK_VOLUME // (self.architecture.layers * self.architecture.width)
+        return min(max(tokens, _MIN_PACK_TOKENS), _MAX_PACK_TOKENS) * (1 if backend.DEVICE == "cpu" else 4)
 
     def parameters(self) -> Parameters:
         """The current weights, cast once for all the work until they next change."""

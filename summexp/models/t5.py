@@ -14,6 +14,7 @@ from summexp.models.dropout import Noise, at, dropout, noise_for
 from summexp.models.layers import Style
 from summexp.models.packing import Group, Pack, Stream, pack_pairs
 from summexp.models.prompts import Example
+from summexp.models.t5_backbone import build_t5_backbone
 from summexp.models.weights import Weight
 
 _BUCKETS = 32
@@ -53,11 +54,8 @@ class T5(Architecture):
         )
 
     def build(self, stored: Container[str]) -> tuple[Any, Tree]:
-        from keras_hub.models import T5Backbone
-        from keras_hub.src.utils.keras_utils import gelu_approximate
-
         tied = self.tied or "lm_head.weight" not in stored
-        backbone = T5Backbone(
+        backbone = build_t5_backbone(
             vocabulary_size=self.vocabulary,
             num_layers=self.layers,
             num_heads=self.style.heads,
@@ -65,11 +63,10 @@ class T5(Architecture):
             intermediate_dim=self.inner_width,
             key_value_dim=self.head_width,
             dropout=self.dropout,
-            activation=gelu_approximate if self.style.activation == "gelu" else "relu",
+            activation=self.style.activation,
             use_gated_activation=self.gated,
             layer_norm_epsilon=self.style.epsilon,
             tie_embedding_weights=tied,
-            dtype="float32",
         )
         weights = {
             "embedding": Weight(backbone.token_embedding.embeddings, "shared.weight"),
