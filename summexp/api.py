@@ -4,15 +4,16 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from summexp.models.loading import load_summarizer
 from summexp.tracking.settings import TrackingSettings
 from summexp.tracking.stored import BEST, StoredModel, find_model
 
 
 class LoadedModel:
     def __init__(self, stored: StoredModel, precision: str) -> None:
+        from summexp.models.summarizer import Summarizer
+
         self.decode = stored.decode
-        self._summarizer = load_summarizer(stored.folder, precision)
+        self._summarizer = Summarizer.load(stored.folder, precision)
 
     def summarize(self, texts: Iterable[str]) -> list[str]:
         """One summary for each text, in order. A text that is too long for the model is summarized in parts."""

@@ -1,18 +1,22 @@
 """The Hydra application behind `python run.py` and `summexp`."""
 
+import io
 import logging
 import os
 import sys
 from contextlib import suppress
 from importlib import import_module
+from string import Template
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import hydra
+from hydra.core.hydra_config import HydraConfig
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
 
 from summexp.arguments import quote_text_values
-from summexp.config import CONF_DIR, job_dir, typed_config
+from summexp.config import CONF_DIR, groups, job_dir, own_settings, typed_config
 from summexp.mistakes import MISTAKES, explain
 
 if TYPE_CHECKING:
@@ -60,13 +64,17 @@ def run_job(values: DictConfig) -> None:
         raise
     except MISTAKES as error:
         log.error("%s", explain(error))
-        raise JobFailedError from None
     except Exception as error:
         log.exception("%s: %s (more in %s)", type(error).__name__, error, job_dir() / "summexp.log")
-        raise JobFailedError from None
+    else:
+        return
+    # In a sweep, Hydra keeps an exception and goes on to the next job.
+    raise JobFailedError if HydraConfig.get().mode == RunMode.MULTIRUN else SystemExit(1)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a narrow encoding must not lose a finished job's report
     sys.argv[1:] = map(quote_text_values, sys.argv[1:])
     # Hydra then raises its errors instead of printing them, and they can be put plainly.
     os.environ["HYDRA_FULL_ERROR"] = "1"
@@ -84,7 +92,20 @@ def main() -> None:
         sys.exit(f"Error: {explain(error)}")
 
 
+def _help() -> str:
+    """Hydra's own help, without the second that it spends copying its config store for every group."""
+    with hydra.initialize_config_dir(str(CONF_DIR), version_base="1.3"):
+        values = hydra.compose("config", return_hydra_config=True)
+    return Template(values.hydra.help.template).substitute(
+        APP_CONFIG_GROUPS="".join(f"{group}: {', '.join(options)}\n" for group, options in groups().items()),
+        CONFIG=OmegaConf.to_yaml(own_settings(values)),
+    )
+
+
 def _run_command() -> int:
+    if sys.argv[1:] in (["--help"], ["-h"]):
+        print(_help(), end="")
+        return 0
     failed = False
     try:
         run_job()

@@ -102,12 +102,14 @@ class Config:
 ConfigStore.instance().store(name="schema", node=Config)
 
 
+def own_settings(values: DictConfig) -> DictConfig:
+    """All but Hydra's section."""
+    return OmegaConf.masked_copy(values, [str(key) for key in values if key != "hydra"])
+
+
 def typed_config(values: DictConfig | dict[str, Any]) -> Config:
     """Resolve interpolations and fit the values to the schema, which also catches a mistyped `+key=value`."""
-    plain: Any = values
-    if isinstance(values, DictConfig):
-        own = OmegaConf.masked_copy(values, [str(key) for key in values if key != "hydra"])
-        plain = OmegaConf.to_container(own, resolve=True)
+    plain = OmegaConf.to_container(own_settings(values), resolve=True) if isinstance(values, DictConfig) else values
     return cast(Config, OmegaConf.to_object(OmegaConf.merge(Config, plain)))
 
 
@@ -121,6 +123,12 @@ def flatten(settings: Any, prefix: str = "") -> dict[str, Any]:
     for key, value in settings.items():
         flat |= flatten(value, f"{prefix}.{key}" if prefix else str(key))
     return flat
+
+
+def groups() -> dict[str, list[str]]:
+    """The options of each built-in config group."""
+    found = {folder.name: sorted(file.stem for file in folder.glob("*.yaml")) for folder in sorted(CONF_DIR.iterdir())}
+    return {group: options for group, options in found.items() if options}
 
 
 def job_dir() -> Path:

@@ -8,7 +8,7 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 from yaml import YAMLError
 
-from summexp.config import CONF_DIR, Config, flatten
+from summexp.config import Config, flatten, groups
 from summexp.errors import UserError
 
 MISTAKES = (UserError, HydraException, OmegaConfBaseException, YAMLError, OSError)
@@ -43,7 +43,7 @@ def _unknown_option(path: str, options: Iterable[str]) -> str:
 
 
 def _unknown_key(key: str) -> str:
-    keys = [*flatten(Config()), *(folder.name for folder in CONF_DIR.iterdir() if any(folder.glob("*.yaml")))]
+    keys = [*flatten(Config()), *groups()]
     same_ending = [known for known in keys if known.endswith(f".{key}")]
     hint = f" Did you mean {' or '.join(same_ending)}?" if same_ending else _suggestion(key, keys)
     return f"There is no setting {key!r}.{hint} --help lists them all."

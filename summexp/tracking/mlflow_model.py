@@ -3,6 +3,7 @@
 The MLflow model wraps the Hugging Face folder, so the weights are stored once and nothing is pickled.
 """
 
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,8 +22,6 @@ def weights_folder(model: Path) -> Path:
 
 def describe_model(model: Path, run_id: str) -> None:
     """Write MLflow's files around the weights that are already in `weights_folder(model)`."""
-    import shutil
-
     from mlflow import pyfunc
     from mlflow.models import Model, ModelSignature
     from mlflow.types import ColSpec, Schema
@@ -48,12 +47,13 @@ class _ServedSummarizer:
 
     def predict(self, model_input: Any) -> Any:
         """MLflow has already turned the request into a data frame that fits the signature."""
-        summaries = self._summarizer.summarize(model_input["document"].fillna("").tolist())
-        return model_input.assign(summary=summaries)[["summary"]]
+        # It makes {"document": [a, b]} one row that holds a list.
+        rows = model_input.explode("document", ignore_index=True)
+        return rows.assign(summary=self._summarizer.summarize(rows["document"].fillna("").tolist()))[["summary"]]
 
 
 def _load_pyfunc(folder: str) -> _ServedSummarizer:
     """MLflow calls this by name."""
-    from summexp.models.loading import load_summarizer
+    from summexp.models.summarizer import Summarizer
 
-    return _ServedSummarizer(load_summarizer(Path(folder)))
+    return _ServedSummarizer(Summarizer.load(Path(folder)))

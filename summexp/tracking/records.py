@@ -64,13 +64,17 @@ class Record:
     def curve(self) -> list[tuple[int, float]]:
         return sorted((point.step, point.value) for point in self._store.client.get_metric_history(self.id, CURVE))
 
-    def model_folder(self) -> Path:
-        """The Hugging Face folder of the model that this job trained or shared."""
+    def model_record(self) -> "Record":
+        """The run that stores this job's model: itself, or the one whose training it shared."""
         if not self.finished:
             raise UserError(f"Run {self.id} ({self.name}) is {self.status.lower()}, so it has no model.")
         if tags.MODEL_RUN not in self.tags:
             raise UserError(f"Run {self.id} ({self.name}) has no trained model. Name a run of task=train.")
-        return get_record(self._store, self.tags[tags.MODEL_RUN]).artifact(f"{tags.MODEL}/data/{tags.WEIGHTS}")
+        return get_record(self._store, self.tags[tags.MODEL_RUN])
+
+    def model_folder(self) -> Path:
+        """The model as a Hugging Face folder."""
+        return self.model_record().artifact(f"{tags.MODEL}/data/{tags.WEIGHTS}")
 
     def result(self) -> RunResult:
         with self.artifact(tags.PREDICTIONS).open(encoding="utf-8") as file:

@@ -9,21 +9,22 @@ from hydra.core.hydra_config import HydraConfig
 from summexp.config import Config, flatten, job_dir
 from summexp.tasks.jobs.naming import job_name
 from summexp.tasks.jobs.plan import plan_job
-from summexp.tasks.jobs.sweep import SWEEP_VARIABLE
+from summexp.tasks.jobs.sweep import SWEEP_VARIABLE, SWEPT_VARIABLE
 
 log = logging.getLogger(__name__)
 
 
 def run(config: Config) -> None:
     sweep = os.environ.get(SWEEP_VARIABLE)
+    swept = os.environ[SWEPT_VARIABLE].split() if sweep else None
     hydra = HydraConfig.get()
     try:
         plan = plan_job(config)
     except Exception as error:
         if sweep:
-            _record_failure(config, job_name(config, hydra.overrides.task), sweep, error)
+            _record_failure(config, job_name(config, hydra.overrides.task, swept), sweep, error)
         raise
-    name = job_name(plan.config, hydra.overrides.task)
+    name = job_name(plan.config, hydra.overrides.task, swept)
     log.info("%s", f"\nJob {int(hydra.job.num) + 1}: {name}" if sweep else name)
 
     # MLflow takes seconds to import, so it waits until the data and the checkpoint are known to be good.

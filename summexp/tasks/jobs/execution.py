@@ -13,9 +13,7 @@ from filelock import FileLock, Timeout
 
 from summexp.corpus.reading import describe_source
 from summexp.corpus.selection import digest
-from summexp.models.loading import load_summarizer
 from summexp.tasks.jobs.plan import Plan
-from summexp.tasks.jobs.training import train_model
 from summexp.tracking import tags
 from summexp.tracking.jobs import TrackedRun, tracked_job
 from summexp.tracking.mlflow_model import describe_model
@@ -119,14 +117,18 @@ def _share_training(trained: Record, run: TrackedRun) -> None:
 def _model(plan: Plan, run: TrackedRun, state: Path, trained: Record | None) -> "Summarizer | None":
     if plan.checkpoint is None:
         return None
+    # These import TensorFlow, which a reused job and the baseline do without.
+    from summexp.models.summarizer import Summarizer
+    from summexp.tasks.jobs.training import train_model
+
     precision = plan.config.train.precision
     if trained:
         log.info("Using the model that run %s trained.", trained.id)
-        model = load_summarizer(trained.model_folder(), precision)
+        model = Summarizer.load(trained.model_folder(), precision)
     elif plan.trains:
         model = train_model(plan, state, run.log_metrics)
     else:
-        model = load_summarizer(plan.checkpoint.folder, precision, plan.config.model.max_tokens)
+        model = Summarizer.load(plan.checkpoint.folder, precision, plan.config.model.max_tokens)
     run.set_tags({"device": model.device, "precision": model.precision})
     return model
 

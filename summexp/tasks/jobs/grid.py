@@ -10,29 +10,34 @@ from omegaconf import DictConfig, open_dict
 from summexp.arguments import quote
 from summexp.config import Config, typed_config
 from summexp.corpus.reading import read_corpus
-from summexp.corpus.settings import DataSettings
 from summexp.corpus.splitting import split_rows
 from summexp.errors import UserError
 
 
-def job_configs(values: DictConfig, limit: int | None = None) -> list[Config]:
-    """Each job's checked config, so that a mistake in the last job is not found after hours of training."""
+def job_overrides(values: DictConfig) -> list[list[str]]:
     loader = GlobalHydra.instance().config_loader()
     preset = [f"{key}={value}" for key, value in (values.hydra.sweeper.get("params") or {}).items()]
     overrides = OverridesParser.create(loader).parse_overrides([*preset, *values.hydra.overrides.task])
     # A continuous range belongs to a searching sweeper, whose jobs are not known beforehand.
     known = [override for override in overrides if not override.is_interval_sweep()]
     [jobs] = BasicSweeper.split_arguments(known, max_batch_size=None)
-    configs = []
-    for job in jobs[:limit]:
-        configs.append(typed_config(loader.load_sweep_config(values, job)))
-        configs[-1].check()
-    return configs
+    return jobs
+
+
+def job_config(values: DictConfig, overrides: list[str]) -> Config:
+    config = typed_config(GlobalHydra.instance().config_loader().load_sweep_config(values, overrides))
+    config.check()
+    return config
+
+
+def swept_keys(jobs: list[list[str]]) -> list[str]:
+    varying = (column[0] for column in zip(*jobs, strict=True) if len(set(column)) > 1)
+    return [override.lstrip("+").partition("=")[0] for override in varying]
 
 
 def add_doc_type_sweep(values: DictConfig) -> None:
     """Sweep over the mix and each type that has training rows, all cut to the size of the smallest."""
-    data: DataSettings = job_configs(values, limit=1)[0].data
+    data = job_config(values, job_overrides(values)[0]).data
     counts = Counter(row.doc_type for row in split_rows(read_corpus(data).rows).train if row.doc_type)
     if len(counts) < 2:
         raise UserError(

@@ -1,23 +1,31 @@
 """Readable run names, such as `gpt2 summary_only seed=1`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from pathlib import PurePath
 
-from summexp.config import Config
+from summexp.config import Config, typed_values
 
-_NAMED = ("seed", "doc_type", "data.doc_type", "data.path", "model.", "train.", "eval.", "decode.")
-_PATHS = ("data.path", "model.checkpoint")
+_NAMED = ("seed", "doc_type", "data.", "model.max_tokens", "model.lr", "train.", "eval.", "decode.")
 
 
-def job_name(config: Config, overrides: Sequence[str]) -> str:
+def model_label(config: Config) -> str:
+    """The model's name, or the checkpoint's where the command replaced it."""
+    typed = typed_values("model", config.model)
+    replaced = typed.get("checkpoint") and "name" not in typed and config.run is None
+    return PurePath(typed["checkpoint"]).name if replaced else config.model.name
+
+
+def job_name(config: Config, overrides: Sequence[str], swept: Collection[str] | None) -> str:
+    """In a sweep, only the settings that tell its jobs apart are named."""
     typed = dict(override.lstrip("+").replace("'", "").partition("=")[::2] for override in overrides)
-    parts = [config.model.name]
+    parts = [model_label(config)]
     if config.task.name == "evaluate" and config.model.family != "lead":
         parts.append("evaluated" if config.run else "untuned")
     elif config.model.family == "gpt2":
         parts.append(f"doc_weight={config.loss.doc_weight:g}" if "loss.doc_weight" in typed else config.loss.name)
     for key, value in typed.items():
-        if key.startswith(_NAMED):
-            shown = value.rstrip("/").rpartition("/")[2] if key in _PATHS else value
+        if key.startswith(_NAMED) and (swept is None or key in swept):
+            shown = PurePath(value).name if key == "data.path" else value
             parts.append(f"{key.removeprefix('train.').removeprefix('decode.')}={shown}")
     return " ".join(parts)
 

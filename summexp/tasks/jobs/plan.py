@@ -11,6 +11,7 @@ from summexp.corpus.settings import as_list
 from summexp.models.checkpoints import Checkpoint, resolve_checkpoint
 from summexp.models.device import resolve_precision
 from summexp.models.settings import ModelSettings
+from summexp.tasks.jobs.naming import model_label
 from summexp.tasks.jobs.rows import JobRows, choose_rows
 from summexp.tracking.stored import StoredModel, find_model
 from summexp.tracking.identity import identify, scoring_code, training_code
@@ -20,6 +21,7 @@ from summexp.tracking.identity import identify, scoring_code, training_code
 class Plan:
     config: Config  # as it takes effect
     rows: JobRows
+    label: str = "lead"  # the model's name in a comparison
     checkpoint: Checkpoint | None = None  # None for the lead baseline
     stored: StoredModel | None = None  # what task=evaluate scores, if `run` is set
 
@@ -59,7 +61,7 @@ class Plan:
     def arm_settings(self) -> dict[str, str]:
         """The settings that take effect, without the seed. Runs that agree on them are one arm of a comparison."""
         config = self.config
-        settings: dict[str, Any] = {"model.name": config.model.name}
+        settings: dict[str, Any] = {"model.name": self.label}
         if self.trains or self.checkpoint is None:
             settings |= {
                 "data.path": ",".join(as_list(config.data.path)) or "starter",
@@ -108,7 +110,7 @@ def plan_job(config: Config) -> Plan:
     if checkpoint.family != config.model.family:
         config = _with_family(config, checkpoint.family)
     config = replace(config, train=replace(config.train, precision=resolve_precision(config.train.precision)))
-    return Plan(config, rows, checkpoint, stored)
+    return Plan(config, rows, model_label(config), checkpoint, stored)
 
 
 def _as_stored(config: Config, stored: StoredModel) -> Config:

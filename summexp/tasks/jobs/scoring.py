@@ -50,8 +50,8 @@ def _score_split(plan: Plan, model: "Summarizer | None", split: str) -> tuple[di
     }
     notes = [f"ROUGE-L {metrics['rougeL']:.4f} on {len(rows):,} {split} rows"]
     if generation.hit_cap:
-        notes.append(f"{generation.hit_cap:,} summaries were cut off at the output cap")
+        notes.append(f"{generation.hit_cap:,} cut off at the output cap")
     if generation.shortened:
-        notes.append(f"{generation.shortened:,} documents were too long and lost {generation.tokens_cut:,} tokens")
+        notes.append(f"{generation.shortened:,} with a document shortened, by {generation.tokens_cut:,} tokens in all")
     log.info("%s.", "; ".join(notes))
     return metrics, lines

@@ -10,7 +10,7 @@ from omegaconf import DictConfig
 from summexp.config import SCORED_TASKS, Config, typed_config
 from summexp.errors import UserError
 from summexp.models.settings import ModelSettings
-from summexp.tasks.jobs.grid import add_doc_type_sweep, job_configs
+from summexp.tasks.jobs.grid import add_doc_type_sweep, job_config, job_overrides, swept_keys
 from summexp.tasks.jobs.naming import sweep_name
 from summexp.tracking import tags
 
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-SWEEP_VARIABLE = "SUMMEXP_SWEEP"
+SWEEP_VARIABLE = "SUMMEXP_SWEEP"  # the parent run
+SWEPT_VARIABLE = "SUMMEXP_SWEPT"  # the settings that vary
 
 
 class Sweep:
@@ -72,7 +73,9 @@ def open_sweep(values: DictConfig) -> Sweep | None:
     """Check every job's settings, and start the parent run if the jobs score models."""
     if values.sweep_doc_types:
         add_doc_type_sweep(values)
-    configs = job_configs(values)
+    jobs = job_overrides(values)
+    # A mistake in the last job is found now, not after hours of training.
+    configs = [job_config(values, overrides) for overrides in jobs]
     scored = [config for config in configs if config.task.name in SCORED_TASKS]
     if not scored:
         return None
@@ -80,8 +83,9 @@ def open_sweep(values: DictConfig) -> Sweep | None:
         raise UserError("A sweep's runs are stored together, so tracking.uri and tracking.experiment take one value.")
     _require_one_viable(scored)
     sweep = Sweep(scored[0], list(values.hydra.overrides.task), Path(values.hydra.sweep.dir), len(configs))
-    # Every launcher composes its jobs with these overrides, so the id reaches other machines too.
-    values.hydra.overrides.hydra.append(f"++hydra.job.env_set.{SWEEP_VARIABLE}='{sweep.run.id}'")
+    # Every launcher composes its jobs with these overrides, so they reach other machines too.
+    for name, value in ((SWEEP_VARIABLE, sweep.run.id), (SWEPT_VARIABLE, " ".join(swept_keys(jobs)))):
+        values.hydra.overrides.hydra.append(f"++hydra.job.env_set.{name}='{value}'")
     return sweep
 
 

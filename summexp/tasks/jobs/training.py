@@ -2,31 +2,25 @@
 
 import json
 import logging
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from summexp.corpus.writing import atomic_write
-from summexp.models.loading import load_summarizer
+from summexp.models.summarizer import Summarizer
+from summexp.models.training import Log
 from summexp.tasks.jobs.plan import Plan
 from summexp.tracking.mlflow_model import weights_folder
 
-if TYPE_CHECKING:
-    from summexp.models.summarizer import Summarizer
-
 log = logging.getLogger(__name__)
 
-Log = Callable[[dict[str, float], int], None]
 
-
-def train_model(plan: Plan, state: Path, log_metrics: Log) -> "Summarizer":
+def train_model(plan: Plan, state: Path, log_metrics: Log) -> Summarizer:
     """Leave the trained model in `state / "model"`, where it waits until the job has been scored."""
     config, trained, weights = plan.config, state / "trained.json", weights_folder(state / "model")
     if trained.exists():
         log.info("Training had finished before the interruption, so only the scoring is left.")
         for metrics, step in json.loads(trained.read_bytes()):
             log_metrics(metrics, step)
-        return load_summarizer(weights, config.train.precision)
+        return Summarizer.load(weights, config.train.precision)
 
     points: list[tuple[dict[str, float], int]] = []
 
@@ -35,7 +29,7 @@ def train_model(plan: Plan, state: Path, log_metrics: Log) -> "Summarizer":
         log_metrics(metrics, step)
 
     assert plan.checkpoint is not None
-    model = load_summarizer(
+    model = Summarizer.load(
         plan.checkpoint.folder, config.train.precision, config.model.max_tokens, config.train.dropout
     )
     log.info("Training on %s rows (%s, %s).", f"{len(plan.rows.train):,}", model.device, model.precision)
@@ -43,7 +37,7 @@ def train_model(plan: Plan, state: Path, log_metrics: Log) -> "Summarizer":
         plan.rows.train, plan.rows.validation, config.train, config.loss.doc_weight, config.seed, state / "fit", record
     )
     totals = {
-        "tokens_per_s": report.tokens / report.seconds,
+        "tokens_per_s": report.tokens_per_s,
         "tokens": report.tokens,
         "seconds": report.seconds,
         "best_epoch": report.best_epoch,

@@ -1,0 +1,55 @@
+import os
+import shutil
+import sys
+from contextlib import chdir
+
+import pytest
+
+from tests.commands import Outcome, write_rows
+from tests.tiny_models import write_tiny_gpt2, write_tiny_t5
+
+os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", HF_HUB_DISABLE_TELEMETRY="1", RAY_USAGE_STATS_ENABLED="0")
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+
+@pytest.fixture(scope="session")
+def project_template(tmp_path_factory):
+    """Two tiny checkpoints, a dataset and an MLflow store with no runs, which takes seconds to create."""
+    from summexp.tracking.store import Store
+
+    folder = tmp_path_factory.mktemp("template")
+    write_tiny_gpt2(folder / "tiny-gpt2")
+    write_tiny_t5(folder / "tiny-t5")
+    write_rows(folder / "rows.jsonl")
+    with chdir(folder):
+        Store(f"sqlite:///{folder}/mlflow.db", "Default")
+    return folder
+
+
+@pytest.fixture
+def project(project_template, tmp_path, monkeypatch):
+    """A working folder of the kind that people have: its name has a space and an accent."""
+    folder = shutil.copytree(project_template, tmp_path / "mes résumés")
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def summexp(project, monkeypatch, capfd):
+    """The real command, run in this process so that TensorFlow and MLflow are imported once."""
+    from summexp.cli import main
+
+    def run(*arguments, ok=True):
+        capfd.readouterr()
+        monkeypatch.setattr(sys, "argv", ["summexp", *arguments])
+        monkeypatch.setenv("COLUMNS", "160")
+        with pytest.raises(SystemExit) as exit:
+            main()
+        out, err = capfd.readouterr()
+        code = exit.value.code
+        outcome = Outcome(1, out, err + code) if isinstance(code, str) else Outcome(code or 0, out, err)
+        assert (outcome.code == 0) == ok, outcome.err
+        assert "Traceback" not in outcome.err
+        return outcome
+
+    return run

@@ -1,0 +1,128 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.commands import COMMAND, GPT2, ROOT, predictions, runs, scores, store, trained, wait_for, write_rows
+from tests.tiny_models import write_tiny_gpt2
+
+
+def test_a_repeated_sweep_links_the_finished_jobs(summexp):
+    for _ in range(2):
+        summexp("-m", *GPT2, "loss=equal,double")
+    first, _, again, _ = runs()
+    assert not trained(again)
+    assert again.data.tags["summexp.reused_from"] == again.data.tags["summexp.model_run"] == first.info.run_id
+    assert again.data.tags["mlflow.parentRunId"] == runs("sweep")[1].info.run_id
+    assert scores(again) == {key: value for key, value in scores(first).items() if not key.startswith("train/")}
+    assert predictions(again) == predictions(first)
+
+
+def test_decoding_settings_share_one_training_even_when_forced(summexp):
+    summexp(*GPT2)
+    summexp("-m", *GPT2, "decode.max_new_tokens=2,9", "force=true")
+    _, short, long = runs()
+    assert (trained(short), trained(long)) == (True, False)
+    assert long.data.tags["summexp.model_run"] == short.info.run_id
+    assert predictions(short) != predictions(long)
+
+
+def test_content_decides_what_is_reused_and_names_do_not(summexp):
+    summexp(*GPT2)
+    shutil.copy("rows.jsonl", "renamed.jsonl")
+    summexp(*GPT2, "data.path=renamed.jsonl")
+    write_rows("rows.jsonl", word="barge")
+    summexp(*GPT2)
+    write_tiny_gpt2(Path("tiny-gpt2"), seed=1)
+    summexp(*GPT2)
+    summexp(*GPT2, "train.precision=bfloat16", "train.warmup=0.5")
+    assert [trained(run) for run in runs()] == [True, False, True, True, True]
+
+
+def test_a_run_that_was_deleted_or_lost_its_model_is_not_reused(summexp):
+    summexp(*GPT2)
+    store().client.delete_run(runs()[0].info.run_id)
+    summexp(*GPT2)
+    for weights in Path("mlruns").rglob("model.safetensors"):
+        weights.unlink()
+    summexp(*GPT2)
+    assert [trained(run) for run in runs()] == [True, True]
+
+
+@pytest.mark.slow
+def test_an_edited_loss_is_never_served_from_an_old_run(summexp, tmp_path):
+    summexp(*GPT2)
+    copy = tmp_path / "checkout"
+    for name in ("summexp", "conf"):
+        shutil.copytree(ROOT / name, copy / name)
+    shutil.copy(ROOT / "run.py", copy)
+    command = [sys.executable, copy / "run.py", *GPT2]
+    subprocess.run(command, check=True, capture_output=True)
+    with (copy / "summexp/models/loss.py").open("a") as file:
+        file.write("\nEDITED = True\n")
+    subprocess.run(command, check=True, capture_output=True)
+    assert [trained(run) for run in runs()] == [True, False, True]
+
+
+@pytest.mark.slow
+def test_a_killed_sweep_is_marked_killed_and_resumes_to_the_uninterrupted_result(summexp):
+    write_rows("rows.jsonl", count=100)
+    arguments = ["-m", *GPT2, "train.epochs=3", "train.save_every_s=0"]
+    process = subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    try:
+        wait_for(lambda: list(Path().glob(".summexp/*/fit/[!.]*.safetensors")))
+    finally:
+        process.kill()
+        process.wait()
+    # No command runs in between: the watchers do this.
+    wait_for(lambda: [run.info.status for run in runs() + runs("sweep")] == ["KILLED", "KILLED"])
+    assert "Resuming from step" in summexp(*arguments).err
+    summexp(*arguments, "force=true")
+    _, resumed, whole = runs()
+    assert scores(resumed) == scores(whole)
+    assert predictions(resumed) == predictions(whole)
+    assert not [path for path in Path(".summexp").iterdir() if path.is_dir()]
+
+
+def test_an_interruption_while_scoring_does_not_cost_the_training(summexp, monkeypatch):
+    from summexp.models.summarizer import Summarizer
+
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Summarizer, "generate", interrupt)
+        assert summexp("-m", *GPT2, ok=False).code == 130
+    with monkeypatch.context() as patch:
+        patch.setattr(Summarizer, "fit", interrupt)
+        summexp("-m", *GPT2)
+    summexp(*GPT2, "force=true")
+    killed, resumed, whole = runs()
+    assert killed.info.status == runs("sweep")[0].info.status == "KILLED"
+    assert scores(resumed) == scores(whole)
+
+
+def test_a_run_whose_machine_went_down_is_closed_by_the_next_command(summexp):
+    from summexp.tracking.liveness import this_process
+
+    summexp("model=lead", "data.path=rows.jsonl")
+    host, _, started = this_process().split()
+    processes = [f"{host} {os.getpid()} {float(started) - 9999}", this_process(), "elsewhere 1 1.0"]
+    client = store().client
+    ids = [client.create_run(store().experiment_id, tags={"summexp.process": p}).info.run_id for p in processes]
+    summexp("model=lead", "data.path=rows.jsonl")
+    assert [client.get_run(run_id).info.status for run_id in ids] == ["KILLED", "RUNNING", "RUNNING"]
+
+
+def test_runs_and_models_of_a_later_format_are_refused_plainly(summexp):
+    summexp(*GPT2)
+    summexp("task=export", "output=model")
+    manifest = Path("model/summexp.json")
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
+    store().client.set_tag(runs()[0].info.run_id, "summexp.format", "99")
+    for run in ("best", "model"):
+        assert "Upgrade summexp" in summexp("task=summarize", f"run={run}", "input=rows.jsonl", ok=False).err

@@ -1,0 +1,96 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+
+import summexp as package
+from tests.commands import GPT2, T5, predictions, run_process, runs, store
+
+
+def one_line(text):
+    return " ".join(text.split())
+
+
+@pytest.mark.parametrize("family", [GPT2, T5], ids=["gpt2", "t5"])
+def test_every_way_to_a_trained_model_gives_the_scored_summaries(summexp, family):
+    import mlflow.pyfunc
+
+    summexp(*family)
+    [run] = runs()
+    lines = predictions(run)
+    documents, expected = [line["document"] for line in lines], [line["prediction"] for line in lines]
+    Path("new.json").write_text(json.dumps([{"Text": document} for document in documents]))
+
+    printed = summexp("task=summarize", "run=best", "input=new.json").out
+    assert printed.split("\n")[:-1] == list(map(one_line, expected))
+    summexp("task=export", f"run={run.info.run_id}", "output=my model (1)")
+    summexp("task=summarize", "run=my model (1)", "input=new.json", "output=out.jsonl")
+    assert [json.loads(line)["summary"] for line in Path("out.jsonl").read_bytes().splitlines()] == expected
+    assert package.load(run.info.run_id).summarize(documents) == expected
+    assert package.load(Path("my model (1)")).summarize(documents) == expected
+
+    stored = store().client.download_artifacts(run.info.run_id, "model")
+    assert mlflow.pyfunc.load_model(stored).predict({"document": documents})["summary"].tolist() == expected
+    assert not [path for path in Path(stored).rglob("*") if path.suffix in (".pkl", ".pickle", ".bin", ".keras")]
+    assert len(list(Path(stored).rglob("*.safetensors"))) == 1
+
+    card = Path("my model (1)/README.md").read_text()
+    assert all(part in card for part in ("{document}", "rows.jsonl", "test/rougeL", "train.lr"))
+    assert str(Path.cwd()) not in card
+    summexp(*family, "model.checkpoint=my model (1)")
+    first_losses = [store().client.get_metric_history(r.info.run_id, "train/loss")[0].value for r in runs()]
+    assert first_losses[1] < first_losses[0]
+
+
+def test_best_is_chosen_on_validation_rows_of_the_latest_sweep(summexp):
+    from summexp.tracking.records import best_record
+
+    assert "needs a trained model" in summexp("task=export", "output=x", ok=False).err
+    summexp("-m", *GPT2, "seed=0,1,2")
+    for run, validation, test in zip(runs(), (0.1, 0.9, 0.2), (0.9, 0.1, 0.2), strict=True):
+        store().client.log_metric(run.info.run_id, "validation/rougeL", validation, step=99)
+        store().client.log_metric(run.info.run_id, "test/rougeL", test, step=99)
+    summexp("-m", "model=lead", "data.path=rows.jsonl")
+    assert best_record(store()).id == runs()[1].info.run_id
+    summexp("-m", *GPT2, "data.doc_type=note,Café chat")
+    assert "share no validation rows" in summexp("task=export", "output=x", ok=False).err
+
+
+def test_a_run_that_shared_a_training_keeps_its_own_decoding(summexp):
+    summexp("-m", *GPT2, "decode.max_new_tokens=2,9")
+    summexp("task=export", f"run={runs()[1].info.run_id}", "output=long")
+    summexp("task=export", f"run={runs()[1].info.run_id}", "output=changed", "decode.beams=3")
+    long, changed = (json.loads(Path(name, "generation_config.json").read_text()) for name in ("long", "changed"))
+    assert (long["max_new_tokens"], long["num_beams"]) == (9, 1)
+    assert (changed["max_new_tokens"], changed["num_beams"]) == (9, 3)
+
+
+def test_nothing_of_the_users_is_overwritten(summexp):
+    before = Path("rows.jsonl").read_bytes()
+    assert "is the input" in summexp("task=summarize", "input=rows.jsonl", "output=./rows.jsonl", ok=False).err
+    assert "not an empty folder" in summexp("task=export", "output=tiny-gpt2", ok=False).err
+    assert Path("rows.jsonl").read_bytes() == before
+
+
+def test_a_table_keeps_its_order_and_its_empty_and_very_long_documents(summexp):
+    summexp(*GPT2)
+    documents = ["First one.", "", "A long one goes on. " * 300, "=1+1"]
+    with Path("in.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("id", "document"), *enumerate(documents)])
+    summexp("task=summarize", "input=in.csv", "output=out.csv")
+    with Path("out.csv").open(encoding="utf-8-sig", newline="") as file:
+        written = list(csv.DictReader(file))
+    assert [row["id"] for row in written] == ["0", "1", "2", "3"]
+    assert written[1]["summary"] == ""
+
+
+@pytest.mark.slow
+def test_as_a_filter_it_prints_only_the_summary_and_leaves_no_files(summexp):
+    summexp(*GPT2)
+    summexp("task=export", "output=model")
+    line = predictions(runs()[0])[0]
+    before = set(Path().rglob("*"))
+    outcome = run_process("task=summarize", "run=model", stdin=line["document"])
+    assert (outcome.code, outcome.out, outcome.err) == (0, one_line(line["prediction"]) + "\n", "")
+    assert set(Path().rglob("*")) == before

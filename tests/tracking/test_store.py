@@ -1,0 +1,33 @@
+import subprocess
+
+import pytest
+
+from tests.commands import COMMAND, runs
+
+
+@pytest.mark.slow
+def test_commands_that_start_together_share_a_new_store(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command = [*COMMAND, "model=lead", "doc_type=email"]
+    processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(3)]
+    assert [process.wait(timeout=200) for process in processes] == [0, 0, 0]
+    assert [run.info.status for run in runs()] == ["FINISHED"] * 3
+    # A bare `mlflow ui` refuses a folder that looks like the old file store.
+    assert not list(tmp_path.glob("mlruns/*/meta.yaml"))
+
+
+def test_reading_tasks_do_not_create_a_store(summexp, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "There are no runs" in summexp("task=compare", ok=False).err
+    assert not (tmp_path / "mlflow.db").exists()
+
+
+def test_a_deleted_experiment_gets_a_remedy(project):
+    from summexp.errors import UserError
+    from summexp.tracking.store import Store
+
+    uri = f"sqlite:///{project}/mlflow.db"
+    store = Store(uri, "old")
+    store.client.delete_experiment(store.experiment_id)
+    with pytest.raises(UserError, match="mlflow experiments restore"):
+        Store(uri, "old")
