@@ -107,22 +107,27 @@ class Asker:
         return hashlib.sha256(json.dumps(parts).encode()).digest()[:20]
 
     async def _fetch(self, request: Request, priority: int) -> Reply:
+        with contextlib.suppress(teacher.BadRequestError, teacher.TransientError):
+            return await self._send_with_retries(request, priority)
+        # One bad request must not stop the run, and a broken server must not use up the rows' attempts.
+        try:
+            await self._send_with_retries(_PROBE, -1)
+        except (teacher.BadRequestError, teacher.TransientError) as error:
+            raise teacher.FatalError(
+                f"The teacher fails every request ({error}). Check its server and the teacher.* settings."
+            ) from None
+        try:
+            return await self._send_within_limit(request, priority)  # the server may only just have recovered
+        except (teacher.BadRequestError, teacher.TransientError) as error:
+            return Reply(self._printable(error), Finish.FAILED)
+
+    async def _send_with_retries(self, request: Request, priority: int) -> Reply:
         try:
             return await self._retrying.copy()(self._send_within_limit, request, priority)
         except teacher.UnreachableError as error:
             raise teacher.FatalError(
                 f"The teacher cannot be reached ({error}). Start its server, or check teacher.base_url and the network."
             ) from None
-        except (teacher.BadRequestError, teacher.TransientError) as error:
-            complaint = self._printable(error)
-        # One bad request must not stop the run, and a broken server must not use up the rows' attempts.
-        try:
-            await self._retrying.copy()(self._send_within_limit, _PROBE, -1)
-        except (teacher.BadRequestError, teacher.TransientError) as error:
-            raise teacher.FatalError(
-                f"The teacher fails every request ({error}). Check its server and the teacher.* settings."
-            ) from None
-        return Reply(complaint, Finish.FAILED)
 
     def _should_give_up(self, state: tenacity.RetryCallState) -> bool:
         error = state.outcome.exception() if state.outcome else None

@@ -28,8 +28,13 @@ _BLANK_WORDS = re.compile(
     re.IGNORECASE,
 )
 _CAPITALIZED = re.compile(r"[A-Z][a-z'’]{2,}(?: [\w'’]+){0,3}")
-_STAND_IN_FIGURE = re.compile(r"[$€£]X\b|\bX+(?:\.X+)?%|\bX+[.,/]XX|\b(?:19|20)XX\b|[$€£]XX")
-_UNBRACKETED_BLANK = re.compile(r"Your (?:Full )?Name\b|\((?:[Yy]our name|[Ii]nsert |Name\)|Date\))")
+_STAND_IN_FIGURE = re.compile(r"\bX+(?:\.X+)?%|\bX+[.,/]XX|\b(?:19|20)XX\b")
+_STAND_IN_SUM = re.compile(r"\$(?:X+\b|[xyzYZ] [mb]illion)")
+# The model turns to the user in the middle of its reply, so what came before is not part of the text.
+_LATE_PREAMBLE = re.compile(
+    r"Here(?:['’]s| is) an? (?:\w+ ){0,3}(?:story|report|article|essay|dialogue|conversation|post)\b[^\n]{0,200}:\n"
+)
+_PLAIN_BLANKS = ("___", "Your Name", "(your name", "(Your name", "(insert ", "(Insert ", "(Name)", "(Date)")
 _FINISHED_SENTENCE = re.compile(r"[.!?。！？؟।։።][\"'”’»)\]」』）]*$")
 _DANGLING = re.compile(r"(?:[,:;(]|\s(?:the|an|and|or|of|but|because|which))$")
 
@@ -51,6 +56,8 @@ def reply_fault(finish: Finish, text: str) -> str | None:
 def document_fault(finish: Finish, document: str) -> str | None:
     if fault := reply_fault(finish, document):
         return fault
+    if _LATE_PREAMBLE.search(document):
+        return "chatter"
     # A document may end in a signature or a list, so only an ending that cannot be one counts.
     if _DANGLING.search(document[-12:]):
         return "cut_off"
@@ -71,7 +78,9 @@ def summary_fault(finish: Finish, summary: str, document: str, ratio: float, tol
 
 
 def _has_placeholder(text: str) -> bool:
-    if "___" in text or _UNBRACKETED_BLANK.search(text) or ("X" in text and _STAND_IN_FIGURE.search(text)):
+    if any(blank in text for blank in _PLAIN_BLANKS) or ("X" in text and _STAND_IN_FIGURE.search(text)):
+        return True
+    if _STAND_IN_SUM.search(text):
         return True
     if "[" not in text and "{" not in text and "<" not in text:
         return False
@@ -81,7 +90,7 @@ def _has_placeholder(text: str) -> bool:
             continue
         # "Dear [Manager]," stands for a word; "[Laughs]" stands between sentences.
         within_sentence = text[max(found.start() - 2, 0) : found.start()].strip().isalpha()
-        if _BLANK_WORDS.search(inside.replace("_", " ")) or (within_sentence and _CAPITALIZED.fullmatch(inside)):
+        if "_" in inside or _BLANK_WORDS.search(inside) or (within_sentence and _CAPITALIZED.fullmatch(inside)):
             return True
     return False
 

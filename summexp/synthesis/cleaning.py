@@ -21,7 +21,7 @@ _SIGN_OFF = re.compile(
     r"|(?:(?:please )?let me know if|would you like|feel free to)\b.*"
     r"\b(?:adjust|chang|revis|expand|tweak|edit|modif|customi|shorter|longer|anything else).*"
     r"|[(\[]?(?:word count: ?~?\d+(?: words)?|(?:about |approximately |~)?\d+ words)\.?[)\]]?"
-    r"|\(?note: this (?:is a |\w+ is (?:a |entirely )?)(?:fictional|hypothetical|sample).*",
+    r"|\(?note: .*\b(?:fictional|hypothetical|this version|the user|the prompt|as requested|word count)\b.*",
     re.IGNORECASE,
 )
 _SUMMARY_LABEL = re.compile(r"(?:summary|tl;dr)(?::\s*|\s*\n)", re.IGNORECASE)
@@ -29,7 +29,7 @@ _TRAILING_COUNT = re.compile(r" \(\d+ words\)$")
 
 _DECORATION = re.compile(r" {0,3}(?:(?:[-*_=] ?){3,}|```[\w+#-]*|\|[ |:]*-[-| :]*)")  # rules, fences, table borders
 _LINE_MARK = re.compile(r" {0,3}(?:#{1,6} +|> (?!\d))")
-_BULLET = re.compile(r"^ *[*•] +")
+_BULLET = re.compile(r"^\s*[*•] +")
 # A mark counts only at the outer edge of a word and around text, which spares 5 * 3, 2*x*y, 2**8 and snake_case.
 _EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3})(?=[^\s*])([^*]{1,2000})(?<=\S)\1(?!\*)(?:(?!\w)|(?<=:\*\*))")
 _UNDERLINE = re.compile(r"(?<!\w)(_{1,2})(?!\w+__(?![\w ]*:))(?=[^\s_])([^_]{1,2000})(?<=\S)\1(?!\w)")

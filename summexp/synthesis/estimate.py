@@ -50,7 +50,10 @@ def estimate(plan: Plan, settings: GenerateSettings) -> Estimate:
         for category, prompts in Counter(itertools.islice(category_turns(doc_type, limits), rows)).items():
             if math.isinf(limits[category]):
                 wanted = doc_type.categories[category]
-                terms = max(min(prompts, wanted.term_count), math.ceil(prompts / Patterns(doc_type, category).count))
+                # A set of terms is used in every way before the next set is asked for.
+                ways = Patterns(doc_type, category).count
+                full_sets, rest = divmod(prompts, wanted.term_count * ways)
+                terms = full_sets * wanted.term_count + min(rest, wanted.term_count)
                 for known in range(0, terms, per_request):
                     listed = [_TYPICAL_WORD * _WORDS_PER_TERM] * known
                     request = terms_request(wanted.terms_request, per_request, listed, 0, structured=True)

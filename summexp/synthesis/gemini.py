@@ -30,9 +30,10 @@ class GeminiTeacher:
             async_client_args={"allow_redirects": False},  # the key's header would follow them
         )
         self._client = genai.Client(vertexai=False, api_key=self.key, http_options=options)
+        level = types.ThinkingLevel(settings.thinking) if settings.thinking else None
         self._config = types.GenerateContentConfig(
             max_output_tokens=settings.max_output_tokens,
-            thinking_config=types.ThinkingConfig(thinking_level=settings.thinking) if settings.thinking else None,
+            thinking_config=types.ThinkingConfig(thinking_level=level) if level else None,
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
             automatic_continuation=False,
             should_return_http_response=True,  # building the SDK's response objects costs more than the request

@@ -1,6 +1,9 @@
 """Any server that speaks OpenAI's chat completions, through the openai package."""
 
 import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import aiohttp
@@ -24,15 +27,14 @@ class OpenAICompatibleTeacher:
         variables = ("TEACHER_API_KEY", "OPENAI_API_KEY") if is_openai else ("TEACHER_API_KEY",)
         self._key_variable, self.key = teacher.read_key(*variables)
         self._use_temperature = settings.use_temperature
-        self._client = openai.AsyncOpenAI(
-            api_key=self.key or "none",
-            base_url=settings.url,
-            max_retries=0,
-            timeout=None,
-            http_client=openai.DefaultAioHttpClient(follow_redirects=False),
-        )
-        if not is_openai:
-            self._client.organization = self._client.project = self._client.admin_api_key = None
+        with nullcontext() if is_openai else _without_openai_variables():
+            self._client = openai.AsyncOpenAI(
+                api_key=self.key or "none",
+                base_url=settings.url,
+                max_retries=0,
+                timeout=None,
+                http_client=openai.DefaultAioHttpClient(follow_redirects=False),
+            )
         # OpenAI's newer models refuse the older name, and some other servers ignore the newer one.
         cap = "max_completion_tokens" if is_openai else "max_tokens"
         self._body: dict[str, Any] = {"model": settings.model, cap: settings.max_output_tokens}
@@ -66,6 +68,16 @@ class OpenAICompatibleTeacher:
             return teacher.quota_error(message)
         status = 404 if error.code == "model_not_found" else error.status_code
         return teacher.error_for(status, message, delay, self._key_variable)
+
+
+@contextmanager
+def _without_openai_variables() -> Iterator[None]:
+    """A new client takes an account's ids and extra headers from the environment, and has no switch against it."""
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("OPENAI_")}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 def _connection_error(error: BaseException) -> teacher.TransientError:

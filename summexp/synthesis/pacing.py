@@ -4,7 +4,6 @@ import asyncio
 import heapq
 import itertools
 import math
-import time
 from collections import deque
 
 from aiolimiter import AsyncLimiter
@@ -29,6 +28,7 @@ class Gate:
 
     def __init__(self, rpm: float | None, slots: int) -> None:
         self.slots = slots
+        self._now = asyncio.get_running_loop().time
         self._ceiling = rpm / _PADDED_MINUTE if rpm else math.inf  # requests a second
         burst = 1 + self._ceiling * _CATCH_UP
         self._limiter = AsyncLimiter(burst, burst / self._ceiling) if rpm else None
@@ -50,20 +50,20 @@ class Gate:
         heapq.heappush(self._waiting, (priority, next(self._arrivals), turn))
         self._changed.set()
         await turn
-        return time.monotonic()
+        return self._now()
 
     def leave(self) -> None:
         self._in_flight -= 1
         self._changed.set()
 
     def pause(self, seconds: float) -> None:
-        self._not_before = max(self._not_before, time.monotonic() + seconds)
+        self._not_before = max(self._not_before, self._now() + seconds)
 
     def slow_down(self, sent_at: float) -> bool:
         """React to a 429. False if its request left before the last slowdown, which has already answered it."""
         if sent_at < self._slowed_at:
             return False
-        self._slowed_at = time.monotonic()
+        self._slowed_at = self._now()
         if math.isinf(self._rate):
             self._rate = self._full_rate = len(self._recent) / max(self._slowed_at - self._recent[0], 0.1)
         self._rate = max(self._rate * _SLOWDOWN, _SLOWEST)
@@ -88,11 +88,11 @@ class Gate:
             while not self._waiting or self._in_flight >= self.slots:
                 self._changed.clear()
                 await self._changed.wait()
-            if (delay := self._not_before - time.monotonic()) > 0:
+            if (delay := self._not_before - self._now()) > 0:
                 await asyncio.sleep(delay)
             if self._limiter:
                 await self._limiter.acquire()
-            now = time.monotonic()
+            now = self._now()
             if now < self._not_before or self._in_flight >= self.slots:
                 continue  # things changed during the wait
             *_, turn = heapq.heappop(self._waiting)

@@ -53,9 +53,15 @@ def summary_request(document: str, settings: GenerateSettings, origin: object, f
     """`faults` are the reasons for which earlier summaries of this document were rejected."""
     length = max(round(len(words(document)) * settings.summary_ratio), _FEWEST_SUMMARY_WORDS)
     sentences = max(round(length / _WORDS_PER_SENTENCE), 1)
+    form = (
+        f"{sentences} sentences, about {length} words in all"
+        if sentences > 1
+        else f"one sentence of about {length} words"
+    )
+    # Small models summarize under this wording. Under a plainer one they rewrite the text at nearly its own length.
     instruction = (
-        f"Write a summary of about {length} words, in {sentences} complete sentence{'s' * (sentences > 1)}. "
-        "Use only facts and numbers that the text states. Reply with the summary alone, as one plain paragraph."
+        f"Provide a concise, objective summary of the input text in {form}, without using first or second person "
+        "pronouns. Use only facts and numbers that the text states."
     )
     temperature = settings.summary_temperature
     if faults:

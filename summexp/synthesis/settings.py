@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -16,11 +17,18 @@ TERM_SLOT = "term"
 SLOT = re.compile(r"\{(\w+)\}")
 GEMINI_URL = "https://generativelanguage.googleapis.com"
 OPENAI_HOST = "api.openai.com"
+_THINKING_LEVELS = ("minimal", "low", "medium", "high", "xhigh")
 
 
 def _check_range(setting: str, value: float, low: float, high: float) -> None:
     if not low <= value <= high:
         raise UserError(f"{setting} is {value}. Set it between {low:,} and {high:,}.")
+
+
+def _check_texts(where: str, items: Iterable[object]) -> None:
+    for item in items:
+        if not isinstance(item, str):
+            raise UserError(f"{where} has {item}, which YAML did not read as text. Put that entry in quotes.")
 
 
 @dataclass
@@ -37,6 +45,7 @@ class CategorySettings:
     def check(self, where: str, slots: dict[str, list[str]]) -> None:
         _check_range(f"{where}.share", self.share, 0.001, MAX_ROWS)
         _check_range(f"{where}.term_count", self.term_count, 1, MAX_ROWS)
+        _check_texts(where, [*self.terms, *self.patterns, *self.prompts])
         if self.prompts:
             if self.patterns or self.terms or self.terms_request:
                 raise UserError(f"{where} has finished prompts as well as patterns or terms. Keep one or the other.")
@@ -50,7 +59,7 @@ class CategorySettings:
             if TERM_SLOT not in names:
                 raise UserError(f"{where}.patterns has a pattern without {{term}}: {pattern!r}. Add it.")
             for name in names:
-                if name != TERM_SLOT and not slots.get(name):
+                if name != TERM_SLOT and not "".join(slots.get(name, [])).strip():
                     raise UserError(f"{where}.patterns uses {{{name}}}, which has no values. List them under `slots`.")
 
 
@@ -77,6 +86,7 @@ class DocTypeSettings:
         _check_range(f"{self.name}: min_words", self.min_words, 20, 20_000)
         _check_range(f"{self.name}: max_words", self.max_words, self.min_words, 20_000)
         _check_range(f"{self.name}: temperature", self.temperature, 0, 2)
+        _check_texts(f"{self.name}: slots", [value for values in self.slots.values() for value in values])
         for name, category in self.categories.items():
             category.check(f"{self.name}: categories.{name}", self.slots)
 
@@ -119,6 +129,8 @@ class TeacherSettings:
         if not self.model.strip():
             raise UserError("The teacher has no model. Set teacher.model to the name that its server knows.")
         self._check_url()
+        if self.name == "gemini" and self.thinking and self.thinking.lower() not in _THINKING_LEVELS:
+            raise UserError(f"teacher.thinking is {self.thinking!r}. Set it to {', '.join(_THINKING_LEVELS)} or null.")
         if self.rpm:
             _check_range("teacher.rpm", self.rpm, 1, 100_000_000)
         if self.concurrency is not None:

@@ -12,6 +12,7 @@ from summexp.text import words
 _LONGEST_TERM = 120
 _LIST_MARK = re.compile(r"(?:\d{1,3}[.)]|[-•])\s+")
 _JSON_STRING = re.compile(r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"(\s*:)?')
+_DEBRIS = re.compile(r"[\[\]{}<>]|:$|^terms? ?\d*$", re.IGNORECASE)  # pieces of the format, not of the answer
 _ARTICLES = ("a", "an", "the")
 
 
@@ -45,4 +46,4 @@ def _clean_term(item: str) -> str | None:
     if term[:1] in "\"“'" and term[-1:] in "\"”'":
         term = term[1:-1]
     is_phrase = len(term) <= _LONGEST_TERM and term.isprintable() and any(char.isalpha() for char in term)
-    return term if is_phrase and not reply_fault(Finish.WHOLE, term) else None
+    return term if is_phrase and not _DEBRIS.search(term) and not reply_fault(Finish.WHOLE, term) else None

@@ -60,10 +60,9 @@ def _generate(plan: Plan, config: Config, folder: Path, journal: Journal) -> Non
             print(f"Dataset:  {folder / DATASET_FILE} ({len(result.rows):,} rows)\nCard:     {page}")
         _print_costs(result, folder)
         if result.shortfall:
-            raise UserError(
-                f"Stopped with {len(result.rows):,} of {result.wanted:,} rows. {result.shortfall} "
-                "The replies so far are saved: running again goes on from them."
-            )
+            has_replies = result.usage.replies or result.usage.reused
+            saved = " The replies so far are saved: running again goes on from them." if has_replies else ""
+            raise UserError(f"Stopped with {len(result.rows):,} of {result.wanted:,} rows. {result.shortfall}{saved}")
     print(f"Next:     summexp task=train {shlex.quote(f'data.path={folder / DATASET_FILE}')}")
 
 
