@@ -14,7 +14,7 @@ from summexp.models import backend, loss
 from summexp.models.architecture import Architecture, Step
 from summexp.models.attention import HIDDEN, Memory, split_heads
 from summexp.models.backend import Tensor, Tree, kernel, ops, program
-from summexp.models.network import Network, Parameters
+from summexp.models.network import Network, Parameters, map_projections
 from summexp.models.packing import Stream, bucket, lay_out, share_out
 from summexp.models.search import Search
 from summexp.models.settings import DecodeSettings
@@ -28,7 +28,7 @@ def decode(network: Network, prompts: Sequence[np.ndarray], settings: DecodeSett
     """Each prompt's summary, with its end token unless the cap cut it off."""
     parameters = network.parameters()
     if len(prompts) * settings.beams >= _ROWS_WORTH_TRANSPOSING:
-        parameters = parameters._replace(body=_transposed(parameters.body))
+        parameters = parameters._replace(body=map_projections(_transposed, parameters.body))
     searches = [Search(settings, cap, network.architecture.end_id) for _ in prompts]
     with tqdm(total=len(prompts), desc="Summarizing", unit="doc", disable=None, leave=False, delay=1) as bar:
         for indices in _batches(network, [len(prompt) for prompt in prompts], settings, cap):
@@ -40,15 +40,11 @@ def decode(network: Network, prompts: Sequence[np.ndarray], settings: DecodeSett
 
 
 def _transposed(weights: Tree) -> Tree:
-    """With few rows, oneDNN multiplies by a wide matrix nearly twice as fast if that is stored transposed."""
-    if isinstance(weights, list):
-        return [_transposed(item) for item in weights]
-    if not isinstance(weights, dict):
+    """With few rows, oneDNN halves its speed on a matrix whose rows are a multiple of 2 KB apart."""
+    if weights["kernel"].shape[1] % 512:
         return weights
-    if "kernel" in weights and weights["kernel"].shape[1] % 512 == 0:
-        rest = {name: tensor for name, tensor in weights.items() if name != "kernel"}
-        return rest | {"transposed": ops.transpose(weights["kernel"])}
-    return {name: _transposed(item) for name, item in weights.items()}
+    rest = {name: tensor for name, tensor in weights.items() if name != "kernel"}
+    return rest | {"transposed": ops.transpose(weights["kernel"])}
 
 
 def _batches(network: Network, lengths: list[int], settings: DecodeSettings, cap: int) -> Iterator[list[int]]:

@@ -70,6 +70,8 @@ def importing_keras() -> Iterator[None]:
         undo.callback(os.dup2, original, 2)
         os.dup2(undo.enter_context(Path(os.devnull).open("wb")).fileno(), 2)
         yield
+        if _unused_integrations:
+            gc.freeze()
 
 
 @functools.cache

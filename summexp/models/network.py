@@ -1,6 +1,7 @@
 """A checkpoint's weights in a KerasHub backbone, and views of them for computing."""
 
 import gc
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,7 +49,19 @@ class Network:
             return Parameters(tensors["embedding"], head, tensors["body"])
         # GPT-2's logits lie near -110, where bfloat16 steps by 0.5. Centring leaves the softmax as it is.
         head = ops.cast(head - ops.mean(head, axis=0), self.precision)
-        return Parameters(tensors["embedding"], head, tree.map_structure_with_path(self._cast, tensors["body"]))
+        body = map_projections(lambda weights: tree.map_structure(self._narrow, weights), tensors["body"])
+        return Parameters(tensors["embedding"], head, body)
 
-    def _cast(self, path: tuple[Any, ...], tensor: Tensor) -> Tensor:
-        return ops.cast(tensor, self.precision) if path[-1] in ("kernel", "bias") else tensor
+    def _narrow(self, tensor: Tensor) -> Tensor:
+        return ops.cast(tensor, self.precision)
+
+
+def map_projections(function: Callable[[Tree], Tree], weights: Tree) -> Tree:
+    """Replaces the weights of every linear layer, and leaves the rest."""
+    if isinstance(weights, list):
+        return [map_projections(function, item) for item in weights]
+    if not isinstance(weights, dict):
+        return weights
+    if "kernel" in weights:
+        return function(weights)
+    return {name: map_projections(function, item) for name, item in weights.items()}

@@ -13,7 +13,6 @@ from tqdm import tqdm
 
 from summexp.errors import UserError
 from summexp.models import loss
-from summexp.models.backend import ops
 from summexp.models.network import Network
 from summexp.models.optimizer import AdamW, global_norm
 from summexp.models.prompts import Example
@@ -119,7 +118,7 @@ class Training:
             progress.best_epoch, progress.best_nll = epoch, nll
             self._best_weights = []
             if epoch < epochs:
-                self._best_weights = [ops.convert_to_numpy(weight.variable) for weight in self._network.weights]
+                self._best_weights = [weight.variable.numpy() for weight in self._network.weights]
 
     def _recipe(self) -> str:
         network, settings = self._network, replace(self._settings, save_every_s=0, precision="")
