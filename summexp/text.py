@@ -18,7 +18,7 @@ _PART_OF_WORD = regex.compile(r"[\p{L}\p{N}\p{M}\p{Cf}]")
 _ASCII_BYTES = bytes(range(128))
 _LOWER_OR_SPACE = bytes(ord(chr(code).lower()) if code < 128 and chr(code).isalnum() else 32 for code in range(256))
 
-_SENTENCE_END = re.compile(r"""[.!?…؟।։።]+["'”’»)\]]*\s+|[。！？]+[」』”’）]*\s*""")
+_SENTENCE_END = re.compile(r"""[.!?…؟।։።]["'”’»)\]]*+\s+|[。！？]+[」』”’）]*\s*""")
 _ABBREVIATION = re.compile(
     r"(?<![\w'’])(?:[A-HJ-Z]|(?:[A-Za-z]\.)+[A-Za-z]|Mrs?|Ms|Dr|Prof|St|Jr|Sr|Mt|Gen|Sen|Rep|Gov|Capt|Lt|Fig|vs|approx)$"
 )
@@ -72,12 +72,14 @@ def novel_share(summary_words: Sequence[str], document_words: Sequence[str], n: 
 
 _SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _SUFFIXES = _SCALES | {"k": 10**3, "m": 10**6, "mn": 10**6, "b": 10**9, "bn": 10**9, "t": 10**12, "tn": 10**12}
+# The repeats are bounded so that a long run of digits costs no more than other text.
 _NUMBER = re.compile(
-    r"(?P<digits>\d(?:\d{0,2}(?:[\u00a0\u202f ]\d{3})+(?!\d)|\d*)(?:[.,]\d+)*)(?::00(?!\d))?"
+    r"(?P<digits>\d(?:\d{0,2}(?:[\u00a0\u202f ]\d{3}){1,6}(?!\d)|\d{0,40})(?:[.,]\d{1,40}){0,8})(?::00(?!\d))?"
     rf"(?:[ -]?(?P<scale>{'|'.join(_SUFFIXES)})\b)?",
     re.IGNORECASE,
 )
 _BARE_DECIMAL_POINT = re.compile(r"\.(?<![\w.)%]\.)(?=\d)")
+_INSIDE_NUMBER = re.compile(r"(?:[\d.,:]|\d\s)$")
 _SHORT_YEAR_PREFIX = re.compile(r"(?:\d{4}[-–/]|FY ?|['’])$")
 
 
@@ -133,12 +135,8 @@ def _numbers(text: str) -> Iterator[re.Match[str]]:
 def _is_quoted(number: str, document: str) -> bool:
     """Most numbers are copied as they stand, which is far quicker to see than their values."""
     start = document.find(number)
-    while start >= 0:
-        whole = _NUMBER.match(document, start)
-        if whole and whole.group() == number and not document[max(start - 2, 0) : start].rstrip(",")[-1:].strip(" $(#"):
-            return True
-        start = document.find(number, start + len(number))
-    return False
+    whole = _NUMBER.match(document, start) if start >= 0 else None
+    return bool(whole and whole.group() == number and not _INSIDE_NUMBER.search(document[max(start - 2, 0) : start]))
 
 
 def _scale(number: re.Match[str]) -> int:

@@ -98,6 +98,13 @@ def test_a_different_number_is_unsupported(number, document):
     assert unsupported_numbers(f"It was {number}, yes {number}.", document) == [number]
 
 
+@pytest.mark.parametrize("unit", ["1", "1,", "111 ", "."])
+def test_long_runs_of_one_sign(unit):
+    text = unit * 20_000
+    assert len(sentences(text)) == 1
+    assert unsupported_numbers(f"7 and {text}", text) == ["7"]
+
+
 @quick
 @given(st.text("0123456789.,: -$%mkKſ'١\u00a0\u202fé"))
 def test_a_text_supports_its_own_numbers(text):

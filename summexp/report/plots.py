@@ -23,10 +23,11 @@ def interval_plot(comparison: Comparison) -> Figure:
     figure, axes = _blank(10.5, 0.9 + 0.34 * len(arms))
     places = range(len(arms))
     colours = [_MUTED if arm.baseline else _ACCENT for arm in arms]
-    axes.hlines(places, *zip(*(arm.interval for arm in arms), strict=True), colors=colours, linewidth=2)
+    lows, highs = zip(*(arm.interval for arm in arms), strict=True)
+    axes.hlines(places, lows, highs, colors=colours, linewidth=2)
     axes.scatter([arm.mean.value for arm in arms], places, color=colours, zorder=3)
     seeds = [(mean, place) for place, arm in enumerate(arms) for mean in arm.sample.scores.mean(axis=1)]
-    axes.scatter(*zip(*seeds, strict=True), marker="|", s=170, color=_MUTED, linewidth=0.8)
+    axes.plot(*zip(*seeds, strict=True), "|", markersize=13, color=_MUTED, markeredgewidth=0.8)
     axes.set_yticks(places, [_fit(arm.label) for arm in arms], color="#1c2430")
     axes.set(ylim=(len(arms) - 0.4, -0.6), xlabel=comparison.metric_name)
     axes.grid(False, axis="y")

@@ -1,5 +1,6 @@
 """From finished runs to a ranking, paired tests and verdicts."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from summexp.scoring.arms import Arm, Pair, ranked_arms
 from summexp.scoring.predictions import doc_type_of
 from summexp.scoring.results import RunResult
 from summexp.scoring.settings import ROUGE_NAMES, CompareSettings
-from summexp.scoring.significance import estimate_difference
+from summexp.scoring.significance import estimate_difference, typical_run_variance
 from summexp.scoring.transfer import Transfer, plan_transfer
 from summexp.scoring.verdicts import Verdict
 
@@ -80,14 +81,7 @@ def _compare(results: Sequence[RunResult], settings: CompareSettings) -> Compari
     alpha = 1 - settings.confidence
     arms = ranked_arms(results, settings.metric, alpha)
     questions = _questions([arm for arm in arms if not arm.baseline])
-    tests = [(a.label, b.label, "all", a.sample, b.sample) for a, b in combinations(arms, 2)]
-    for question in questions:
-        if transfer := question.transfer:
-            tests += [(transfer.mix.label, c.rival, c.rows, c.mix_sample, c.rival_sample) for c in transfer.contrasts]
-    pairs = [
-        Pair(first, second, estimate_difference(a, b, alpha, family=len(tests)), rows)
-        for first, second, rows, a, b in tests
-    ]
+    pairs = _pairs(arms, [question.transfer for question in questions if question.transfer], alpha)
     return Comparison(
         split=results[0].split,
         rows_digest=results[0].rows_digest,
@@ -98,6 +92,20 @@ def _compare(results: Sequence[RunResult], settings: CompareSettings) -> Compari
         verdicts=_verdicts(arms, questions, pairs),
         advice=_advice(arms),
     )
+
+
+def _pairs(arms: Sequence[Arm], transfers: Sequence[Transfer], alpha: float) -> list[Pair]:
+    """Every pair of arms and every transfer contrast, corrected as one family."""
+    contrasts = [(transfer.mix.label, contrast) for transfer in transfers for contrast in transfer.contrasts]
+    family = math.comb(len(arms), 2) + len(contrasts)
+    typical = typical_run_variance([arm.sample for arm in arms])
+    return [
+        Pair(first.label, second.label, estimate_difference(first.sample, second.sample, alpha, family, typical))
+        for first, second in combinations(arms, 2)
+    ] + [
+        Pair(mix, each.rival, estimate_difference(each.mix_sample, each.rival_sample, alpha, family), each.rows)
+        for mix, each in contrasts
+    ]
 
 
 def _questions(arms: Sequence[Arm]) -> list[_Question]:

@@ -14,7 +14,7 @@ DESCRIPTIVE_NAMES = {
     "repetition": "Repeated trigrams",
     "novel_1grams": "Novel words",
     "novel_2grams": "Novel bigrams",
-    "unsupported_number": "Has a number not in the document",
+    "unsupported_number": "Unsupported number",
 }
 METRIC_NAMES = ROUGE_NAMES | DESCRIPTIVE_NAMES
 UNTYPED = "untyped"

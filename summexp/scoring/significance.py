@@ -9,7 +9,10 @@ import numpy as np
 from scipy import special  # scipy.stats has the same functions, and takes a second longer to import
 
 POWER = 0.8
+_LEVELS = (np.arange(100) + 0.5) / 100
 _ROUNDING = 1e-12  # anything smaller is floating-point noise
+_ENOUGH_TO_SHARE = 3  # seeds in an arm, and such arms in a comparison
+_SHARED_DF = 0.5  # a whole degree of freedom lets false alarms pass 6% when some arms are far less steady than the rest
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,18 @@ class Sample:
     def seeds_unmeasured(self) -> bool:
         return self.seeds == 1 and not self.deterministic
 
+    @cached_property
+    def run_variance(self) -> float:
+        """Of one run's mean, from seed to seed."""
+        return float(self.scores.mean(axis=1).var(ddof=1))
+
+    @cached_property
+    def residual_variance(self) -> float:
+        """The part of `run_variance` that is expected from each seed's noise on each row."""
+        rows = self.scores.shape[1]
+        centred = self.scores - self.scores.mean(axis=1, keepdims=True)
+        return float(centred.var(axis=0, ddof=1).sum()) / (rows - 1) / rows
+
 
 @dataclass(frozen=True)
 class _Error:
@@ -39,16 +54,10 @@ class _Error:
     def p_value(self, value: float) -> float:
         return 2 * float(special.stdtr(self.df, -abs(value) / self.size))
 
-    def detectable(self, alpha: float) -> float:
-        """The true gap that the t test finds with probability POWER.
-
-        The test succeeds when gap / size > critical * spread - noise, so this is a quantile of the right side.
-        SciPy's own inverse of the noncentral t does not return for the huge critical values of two seeds.
-        """
-        levels = (np.arange(100) + 0.5) / 100
-        spread = np.sqrt(special.chdtri(self.df, levels) / self.df)
-        hurdles = np.subtract.outer(self.critical(alpha) * spread, special.ndtri(levels))
-        return self.size * float(np.quantile(hurdles, POWER))
+    def margins(self, alpha: float) -> np.ndarray:
+        """Quantiles of the margin over repeats of the experiment, each of which would estimate `size` anew."""
+        spread = np.sqrt(special.chdtri(self.df, _LEVELS) / special.chdtri(self.df, 0.5))  # the seen size is the median
+        return self.critical(alpha) * self.size * spread
 
 
 @dataclass(frozen=True)
@@ -88,8 +97,12 @@ class Estimate:
 
     @cached_property
     def detectable(self) -> float:
-        """The smallest true gap that would be called real with probability POWER."""
-        return max((error.detectable(self.alpha / self.family) for error in self.errors), default=self.margin)
+        """The true gap that would be called real with probability POWER: a quantile of margin minus noise."""
+        if not self.errors:
+            return self.margin
+        margins = np.max([error.margins(self.alpha / self.family) for error in self.errors], axis=0)
+        noise = max(error.size for error in self.errors) * special.ndtri(_LEVELS)
+        return float(np.quantile(np.subtract.outer(margins, noise), POWER))
 
     @property
     def _sign_test(self) -> float:
@@ -98,39 +111,49 @@ class Estimate:
 
 
 def estimate_mean(sample: Sample, alpha: float) -> Estimate:
-    return _estimate(sample.scores.mean(axis=0), [sample], alpha, family=1)
+    return _estimate(sample.scores.mean(axis=0), [sample], alpha, family=1, typical=None)
 
 
-def estimate_difference(first: Sample, second: Sample, alpha: float, family: int = 1) -> Estimate:
-    """First minus second, paired by row, with Bonferroni's correction for `family` differences."""
-    return _estimate(first.scores.mean(axis=0) - second.scores.mean(axis=0), [first, second], alpha, family)
+def estimate_difference(
+    first: Sample, second: Sample, alpha: float, family: int = 1, typical: float | None = None
+) -> Estimate:
+    """First minus second, paired by row, with Bonferroni's correction for `family` differences.
+
+    `typical` is the `typical_run_variance` of all the arms that were scored on these rows.
+    """
+    return _estimate(first.scores.mean(axis=0) - second.scores.mean(axis=0), [first, second], alpha, family, typical)
 
 
-def _estimate(by_row: np.ndarray, samples: Sequence[Sample], alpha: float, family: int) -> Estimate:
+def typical_run_variance(samples: Sequence[Sample]) -> float | None:
+    """The median arm's, which one diverging arm cannot move. None when too few arms have measured theirs."""
+    variances = [sample.run_variance for sample in samples if sample.seeds >= _ENOUGH_TO_SHARE]
+    return float(np.median(variances)) if len(variances) >= _ENOUGH_TO_SHARE else None
+
+
+def _estimate(
+    by_row: np.ndarray, samples: Sequence[Sample], alpha: float, family: int, typical: float | None
+) -> Estimate:
     value = float(by_row.mean())
-    errors = _errors(by_row, samples) if len(by_row) > 1 else []
-    return Estimate(
-        value=value if abs(value) > _ROUNDING else 0.0,
-        rows=len(by_row),
-        alpha=alpha,
-        family=family,
-        errors=tuple(errors),
-    )
+    errors = _errors(by_row, samples, typical) if len(by_row) > 1 else []
+    return Estimate(value if abs(value) > _ROUNDING else 0.0, len(by_row), alpha, family, tuple(errors))
 
 
-def _errors(by_row: np.ndarray, samples: Sequence[Sample]) -> list[_Error]:
+def _errors(by_row: np.ndarray, samples: Sequence[Sample], typical: float | None) -> list[_Error]:
     rows = len(by_row)
     unmeasured = sum(sample.seeds_unmeasured for sample in samples)
     runs, residuals, dfs = [], [], []
     for sample in samples:
-        if sample.seeds > 1:
-            # A rival that ran once is taken to vary between seeds as much as this arm does.
-            weight = 1 / sample.seeds + unmeasured
-            run_means = sample.scores.mean(axis=1)
-            residual = (sample.scores - run_means[:, None]).var(axis=0, ddof=1).sum() / (rows - 1)
-            runs.append(weight * float(run_means.var(ddof=1)))
-            residuals.append(weight * float(residual) / rows)
-            dfs.append(sample.seeds - 1)
+        if sample.seeds == 1:
+            continue
+        variance, df = sample.run_variance, sample.seeds - 1.0
+        if typical is not None and sample.seeds >= _ENOUGH_TO_SHARE:
+            # Seeds that agree by luck do less harm once no arm counts as steadier than the typical one.
+            variance, df = max(variance, typical), df + _SHARED_DF
+        # A rival that ran once is taken to vary between seeds as much as this arm does.
+        weight = 1 / sample.seeds + unmeasured
+        runs.append(weight * variance)
+        residuals.append(weight * sample.residual_variance)
+        dfs.append(df)
 
     # Noise of a seed on a row shows both between rows and between runs; it must count once.
     examples = max(float(by_row.var(ddof=1)) / rows - sum(residuals), 0.0)

@@ -31,10 +31,10 @@ def interval_text(low: float, high: float, sign: str = "") -> str:
     return f"{number(max(low, -1.0), sign)} to {number(min(high, 1.0), sign)}"
 
 
-def _names(names: Sequence[str]) -> str:
+def _names(names: Sequence[str], joint: str = "and") -> str:
     if len(names) > _MOST_NAMES:
         names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1} others"]
-    return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else names[0]
+    return f" {joint} ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else names[0]
 
 
 def _size(gap: Estimate) -> str:
@@ -50,7 +50,7 @@ def _sensitivity(gaps: Sequence[Estimate]) -> str:
         return "there are too few seeds or rows to detect a gap of any size reliably"
     if not detectable:
         return "the scores are the same on every row"
-    return f"a true gap of {number(detectable)} would have been detected {POWER:.0%} of the time"
+    return f"a true gap of {number(detectable)} would have been detected about {POWER:.0%} of the time"
 
 
 def _duel(first: str, second: str, gap: Estimate) -> str:
@@ -121,7 +121,7 @@ def _tally(found: Mapping[str, Estimate], yardstick: str) -> str:
         parts.append(f"{yardstick} beats {_names(below)}.")
     if level:
         sensitivity = _sensitivity([found[name] for name in level])
-        parts.append(f"{yardstick} shows no detectable difference from {_names(level)}: {sensitivity}.")
+        parts.append(f"There is no detectable difference between {yardstick} and {_names(level, 'or')}: {sensitivity}.")
     return " ".join(parts)
 
 
@@ -140,7 +140,7 @@ def transfer_verdicts(transfer: Transfer, gaps: Gaps, context: str, remark: str)
         together = gaps.get((mix, transfer.rival, rows))
         text = f"{opening}, {_duel(mix, transfer.rival, together)}" if together else f"{opening}:"
         if len(transfer.singles) > 1:
-            text += f" Taken one by one, {_tally(found, mix)}"
+            text += f" Type by type: {_tally(found, mix)}"
         detected = any(gap and gap.significant for gap in (together, *found.values()))
         verdicts.append(
             Verdict(topic + context, text + remark + seed_caveat([transfer.mix, *transfer.singles]), detected)
