@@ -18,14 +18,14 @@ class Memory(NamedTuple):
 
 
 @kernel
-def visibility(group: Group) -> Tensor:
+def _visibility(keys: Tensor, visible: Tensor) -> Tensor:
     """(B, 1, Lq, Lk), to add to the scores."""
-    columns = ops.arange(ops.shape(group.keys)[1], dtype="int32")
-    return ops.cast(columns >= group.visible[:, None, :, None], "float32") * HIDDEN
+    columns = ops.arange(ops.shape(keys)[1], dtype="int32")
+    return ops.cast(columns >= visible[:, None, :, None], "float32") * HIDDEN
 
 
 def masks(groups: list[Group]) -> list[Tensor | None]:
-    return [None if group.visible is None else visibility(group) for group in groups]
+    return [None if group.visible is None else _visibility(group.keys, group.visible) for group in groups]
 
 
 def split_heads(style: Style, flat: Tensor, rows: Tensor) -> Tensor:

@@ -9,14 +9,13 @@ Kernels and programs take nested tuples, lists and dicts. Leaves that are not ar
 
 import functools
 import logging
-import os
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from summexp.errors import UserError
-from summexp.models.device import importing_keras, thread_count
+from summexp.models.device import concurrent_kernels, importing_keras
 
 Tensor = Any
 Tree = Any
@@ -42,7 +41,7 @@ for _name in ("tensorflow", "absl"):
     logging.getLogger(_name).setLevel(logging.ERROR)
 
 STATIC_SHAPES = _JAX or DEVICE != "cpu"
-_workers = ThreadPoolExecutor(min(4, thread_count()))
+_workers = ThreadPoolExecutor(concurrent_kernels())
 _tracing = threading.RLock()
 
 
@@ -89,11 +88,7 @@ def vjp(function: Callable[[Tree], Tensor], inputs: Tree) -> tuple[Tensor, Calla
 def each(function: Callable[..., Tree], *arguments: Iterable[Any]) -> list[Tree]:
     """Maps a kernel whose work is too small to keep all cores busy. No gradient passes through."""
     rows = list(zip(*arguments, strict=True))
-    return list(
-        (map if STATIC_SHAPES or len(rows) == 1 or os.environ.get("NOEACH") else _workers.map)(
-            lambda row: function(*row), rows
-        )
-    )
+    return list((map if STATIC_SHAPES or len(rows) == 1 else _workers.map)(lambda row: function(*row), rows))
 
 
 def to_device(value: Tree) -> Tree:

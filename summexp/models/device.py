@@ -33,6 +33,10 @@ def thread_count() -> int:
     return int(setting)
 
 
+def concurrent_kernels() -> int:
+    return min(4, thread_count())
+
+
 def resolve_precision(precision: str) -> str:
     """Turns "auto" into bfloat16 where the hardware has it natively, and float32 elsewhere."""
     if precision != "auto":
@@ -86,7 +90,7 @@ def configure_libraries() -> None:
         # TensorFlow leaves oneDNN off on AMD processors, where it is faster too.
         "TF_ENABLE_ONEDNN_OPTS": "1",
         "TF_NUM_INTRAOP_THREADS": str(thread_count()),
-        "TF_NUM_INTEROP_THREADS": "1",
+        "TF_NUM_INTEROP_THREADS": str(concurrent_kernels()),
         "RAYON_NUM_THREADS": str(thread_count()),
     }
     for name, value in defaults.items():

@@ -37,8 +37,9 @@ def read_manifest(folder: Path) -> Manifest | None:
                 f"The model in {folder} has format version {content['format_version']}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade summexp."
             )
-        manifest = Manifest(**content | {"decode": DecodeSettings(**content["decode"])})
-        manifest.decode.check()
+        decode = DecodeSettings(**content.pop("decode"))
+        manifest = Manifest(**content, decode=decode)
+        decode.check()
     except (KeyError, TypeError) as error:
         raise UserError(f"{path} is damaged ({error}). Export the model again.") from error
     return manifest

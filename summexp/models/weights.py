@@ -46,8 +46,8 @@ class StoredTensors(contextlib.ExitStack):
         # Some GPT-2 checkpoints have this prefix and some do not.
         self._places = {key.removeprefix("transformer."): (file, key) for file in files for key in file.offset_keys()}
 
-    def __contains__(self, name: str) -> bool:
-        return name.removeprefix("transformer.") in self._places
+    def __contains__(self, name: object) -> bool:
+        return str(name).removeprefix("transformer.") in self._places
 
     def read(self, weight: Weight) -> Tensor:
         file, key = self._places[weight.name.removeprefix("transformer.")]
