@@ -105,7 +105,7 @@ def _section(comparison: Comparison) -> dict[str, Any]:
     for family, curves in plots.curve_plots(comparison).items():
         title = f"Learning curves: {family}"
         figures.append((title, figure_html(curves, title)))
-    types = [doc_type for doc_type, _ in comparison.rows_by_type.most_common(_MOST_TYPES)]
+    types = sorted(doc_type for doc_type, _ in comparison.rows_by_type.most_common(_MOST_TYPES))
     return {
         "comparison": comparison,
         "intervals": figure_html(plots.interval_plot(comparison), "Each arm's mean and interval"),
