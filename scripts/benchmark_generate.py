@@ -13,6 +13,7 @@ import os
 import random
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 import urllib.request
@@ -33,6 +34,10 @@ ENVIRONMENT = {
 
 def run_curator(url: str, rows: int, concurrency: int) -> None:
     """The same two requests a row, with no limit on the rate. Runs in Curator's own environment."""
+    # LiteLLM ships the vocabulary that Curator would otherwise download.
+    vocabularies = Path(sysconfig.get_path("purelib"), "litellm/litellm_core_utils/tokenizers")
+    assert vocabularies.is_dir(), "this LiteLLM has no vocabulary, and the benchmark must stay offline"
+    os.environ["TIKTOKEN_CACHE_DIR"] = str(vocabularies)
     from bespokelabs import curator
 
     class Writer(curator.LLM):

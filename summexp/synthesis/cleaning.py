@@ -44,6 +44,8 @@ def clean_document(reply: str) -> str:
     text = re.sub(r"\n\n\n+", "\n\n", "\n".join(line for line in lines if line is not None)).strip()
     while preamble := _PREAMBLE.match(text):
         text = text[preamble.end() :].lstrip()
+    if text.startswith('"') and text.endswith('"') and text.count('"') == 2:
+        text = text[1:-1].strip()
     body, _, last_line = text.rpartition("\n")
     return body.rstrip() if body and len(last_line) < 400 and _SIGN_OFF.fullmatch(last_line) else text
 

@@ -30,26 +30,15 @@ class GeminiTeacher:
             async_client_args={"allow_redirects": False},  # the key's header would follow them
         )
         self._client = genai.Client(vertexai=False, api_key=self.key, http_options=options)
-        level = types.ThinkingLevel(settings.thinking) if settings.thinking else None
-        self._config = types.GenerateContentConfig(
-            max_output_tokens=settings.max_output_tokens,
-            thinking_config=types.ThinkingConfig(thinking_level=level) if level else None,
-            automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
-            automatic_continuation=False,
-            should_return_http_response=True,  # building the SDK's response objects costs more than the request
-        )
+        model = settings.model if "/" in settings.model else f"models/{settings.model}"
+        self._path = f"{model}:generateContent"
 
     async def send(self, request: Request) -> Reply:
-        fields: dict[str, Any] = {"system_instruction": request.instruction, "seed": request.seed}
-        if self._settings.use_temperature:
-            fields["temperature"] = request.temperature
-        if request.wants_terms:
-            fields |= {"response_mime_type": "application/json", "response_json_schema": teacher.TERMS_SCHEMA}
         try:
-            response = await self._client.aio.models.generate_content(
-                model=self._settings.model, contents=request.prompt, config=self._config.model_copy(update=fields)
-            )
-            return _reply(json.loads(getattr(response.sdk_http_response, "body", "")))
+            # `generate_content` spends three quarters of its time converting types on the way to this call.
+            # A test holds the request equal to the one that it sends.
+            response = await self._client._api_client.async_request("post", self._path, self._body(request))
+            return _reply(json.loads(response.body or ""))
         except errors.APIError as error:
             raise self._explain(error) from None
         except aiohttp.ClientConnectorError as error:
@@ -59,6 +48,20 @@ class GeminiTeacher:
 
     async def close(self) -> None:
         await self._client.aio.aclose()
+
+    def _body(self, request: Request) -> dict[str, Any]:
+        config: dict[str, Any] = {"maxOutputTokens": self._settings.max_output_tokens, "seed": request.seed}
+        if self._settings.use_temperature:
+            config["temperature"] = request.temperature
+        if self._settings.thinking:
+            config["thinkingConfig"] = {"thinking_level": self._settings.thinking.upper()}
+        if request.wants_terms:
+            config |= {"responseMimeType": "application/json", "responseJsonSchema": teacher.TERMS_SCHEMA}
+        return {
+            "contents": [{"role": "user", "parts": [{"text": request.prompt}]}],
+            "systemInstruction": {"role": "user", "parts": [{"text": request.instruction}]},
+            "generationConfig": config,
+        }
 
     def _explain(self, error: errors.APIError) -> teacher.TeacherError:
         message = str(error.message or error.status)

@@ -18,6 +18,11 @@ _TERMS_FORMAT = {
     "type": "json_schema",
     "json_schema": {"name": "terms", "strict": True, "schema": teacher.TERMS_SCHEMA},
 }
+# Headers that describe this machine to the server, and take a tenth of a request's processor time.
+_NO_DIAGNOSTICS: dict[str, Any] = {
+    f"X-Stainless-{name}": openai.omit
+    for name in ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async", "Retry-Count")
+}
 
 
 class OpenAICompatibleTeacher:
@@ -33,8 +38,10 @@ class OpenAICompatibleTeacher:
                 base_url=settings.url,
                 max_retries=0,
                 timeout=None,
+                default_headers=_NO_DIAGNOSTICS,
                 http_client=openai.DefaultAioHttpClient(follow_redirects=False),
             )
+        self._url = f"{settings.url}/chat/completions"
         # OpenAI's newer models refuse the older name, and some other servers ignore the newer one.
         cap = "max_completion_tokens" if is_openai else "max_tokens"
         self._body: dict[str, Any] = {"model": settings.model, cap: settings.max_output_tokens}
@@ -50,7 +57,8 @@ class OpenAICompatibleTeacher:
             body["response_format"] = _TERMS_FORMAT
         try:
             # `chat.completions.create` spends more time converting types than the request takes.
-            return _reply(json.loads(await self._client.post("/chat/completions", body=body, cast_to=bytes)))
+            content = await self._client.post(self._url, content=json.dumps(body).encode(), cast_to=bytes)
+            return _reply(json.loads(content))
         except openai.APIStatusError as error:
             raise self._explain(error) from None
         except openai.APIConnectionError as error:

@@ -13,6 +13,7 @@ _LONGEST_TERM = 120
 _LIST_MARK = re.compile(r"(?:\d{1,3}[.)]|[-•])\s+")
 _JSON_STRING = re.compile(r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"(\s*:)?')
 _DEBRIS = re.compile(r"[\[\]{}<>]|:$|^terms? ?\d*$", re.IGNORECASE)  # pieces of the format, not of the answer
+_EXPLANATION = re.compile(r"(?::| [-–—])(?: .*|$)")
 _ARTICLES = ("a", "an", "the")
 
 
@@ -26,7 +27,7 @@ def parse_terms(reply: Reply) -> list[str]:
         items = [json.loads(value) for value in values]
     else:
         lines = text.splitlines()[: None if reply.finish is Finish.WHOLE else -1]
-        items = [line for line in lines if _LIST_MARK.match(line)]
+        items = [_EXPLANATION.sub("", line) for line in lines if _LIST_MARK.match(line)]
     return [term for item in items if (term := _clean_term(item))]
 
 

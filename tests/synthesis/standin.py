@@ -103,7 +103,10 @@ class StandIn:
 
     async def _answer(self, request):
         is_gemini = "model" in request.match_info
-        call = _read_call(await request.json(), request.headers, is_gemini)
+        body = await request.json()
+        if body.get("messages") == []:  # how Curator looks for rate limits in the headers
+            return self._error(400, "No messages", "400", is_gemini)
+        call = _read_call(body, request.headers, is_gemini)
         self.times.append(call.time)
         if self.keep_calls:
             self.calls.append(call)

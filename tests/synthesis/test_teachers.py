@@ -6,9 +6,10 @@ import time
 from dataclasses import replace
 
 import pytest
+from google import genai
 
 from summexp.synthesis.settings import CategorySettings
-from summexp.synthesis.teacher import retry_after_header
+from summexp.synthesis.teacher import TERMS_SCHEMA, retry_after_header
 from tests.synthesis.conftest import KEY, NOTES, TEACHERS
 from tests.synthesis.standin import StandIn, most_in_window, random_faults, usual_text
 
@@ -107,14 +108,19 @@ def test_only_gemini_needs_a_key_and_not_for_a_finished_run(make, monkeypatch):
         assert make(server, 2, "openai_compatible").shortfall is None
 
 
-def test_gemini_is_asked_for_structured_terms_and_little_thinking(make):
+def test_gemini_gets_exactly_what_generate_content_would_send(make):
     with StandIn() as server:
-        make(server, 1, "gemini", teacher={"thinking": "low", "use_temperature": False})
-    terms, document, _ = (call.body["generationConfig"] for call in server.calls)
-    assert terms["responseMimeType"] == "application/json"
-    assert terms["responseJsonSchema"]["required"] == ["terms"]
-    assert list(document["thinkingConfig"].values()) == ["LOW"]
-    assert not {"temperature", "responseJsonSchema"} & set(document)
+        make(server, 1, "gemini", teacher={"thinking": "low"})
+        make(server, 1, "gemini", teacher={"use_temperature": False})
+        terms, *_, summary = server.calls
+        structured = {"response_mime_type": "application/json", "response_json_schema": TERMS_SCHEMA}
+        structured |= {"temperature": 0.9, "thinking_config": {"thinking_level": "low"}}
+        with genai.Client(vertexai=False, api_key=KEY, http_options={"base_url": server.address}) as client:
+            for call, options in ((terms, structured), (summary, {})):
+                seed = call.body["generationConfig"]["seed"]
+                config = {"system_instruction": call.instruction, "seed": seed, "max_output_tokens": 8192, **options}
+                client.models.generate_content(model="model", contents=call.prompt, config=config)
+                assert server.calls[-1].body == call.body
 
 
 @both

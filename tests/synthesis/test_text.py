@@ -35,6 +35,7 @@ BODY = (
         ("| a | b |\n|---|:-:|\n| 1 | 2 |", "a | b\n1 | 2"),
         ("It rained.\n\nNote: In this version, no name has been provided.", "It rained."),
         ("Tests:\n\t* one", "Tests:\n- one"),
+        ('"It rained.\nIt stopped."', "It rained.\nIt stopped."),
         ("# Learn C#", "Learn C#"),
     ],
 )
@@ -49,6 +50,7 @@ def test_chatter_and_markdown_go(reply, text):
         "#1 in sales, #blessed",
         "Call __init__ on snake_case_name, then A* and B* search.",
         "Prices* may vary*",
+        '"Go," she said. "Now."',
         "Here's the thing: nobody came.",
         "Sure, the hike was long.\nWe went anyway.",
         "Here is the story my aunt told. It began at 9:30.",
@@ -119,6 +121,7 @@ def test_the_starter_set_passes_unharmed():
         ('{"terms": ["C#", " 1. **hip  repair.** ", "", "42", "[a]", "name:", "term1"]}', Finish.WHOLE),
         ('Sure! Here is the list:\n```json\n["C#", "hip repair"]\n```', Finish.WHOLE),
         ('{"terms": [{"name": "C#"}, {"name": "hip repair"}, {"name": "kn', Finish.CUT_OFF),
+        ("Here are two:\n1. **C#**: a language.\n2. hip repair - an operation\nThey differ.", Finish.WHOLE),
         ('Some terms\n1. C#\n2) "hip repair"\n3. kn', Finish.CUT_OFF),
     ],
 )
