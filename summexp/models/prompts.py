@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models, pre_tokenizers
 
 from summexp.corpus.rows import Row
 from summexp.errors import UserError
+from summexp.models.checkpoints import read_json
 
 DEFAULT_CAP = 128
 MIN_DOCUMENT_TOKENS = 16
 _TEXTS_PER_CALL = 256  # an Encoding is far larger than its ids
+_CLOSED_UP = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,14 +31,12 @@ class Example:
 class Prompter:
     """With `shares_context` (GPT-2) the prompt and summary fit in `context` together; without (T5), each alone."""
 
-    def __init__(self, tokenizer_file: Path, template: str, context: int, end_id: int, shares_context: bool) -> None:
-        try:
-            self._tokenizer = Tokenizer.from_file(str(tokenizer_file))
-        except Exception as error:  # the library raises nothing narrower
-            raise UserError(f"Cannot read {tokenizer_file} ({error}). Restore it, or choose another model.") from error
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
-        self._tokenizer.encode_special_tokens = True
+    def __init__(self, folder: Path, template: str, context: int, end_id: int, shares_context: bool) -> None:
+        self._tokenizer = _read_tokenizer(folder / "tokenizer.json")
+        options = folder / "tokenizer_config.json"
+        # As in Transformers, a checkpoint may ask for "June ." to be written "June.", unless its tokens are BPE's.
+        tidies = options.exists() and read_json(options).get("clean_up_tokenization_spaces")
+        self._closed_up = _CLOSED_UP if tidies and not isinstance(self._tokenizer.model, models.BPE) else ()
         self._spellings = self._spell_special_tokens()
         self._before, _, self._after = template.partition("{document}")
         self._context, self._shares_context = context, shares_context
@@ -57,7 +57,10 @@ class Prompter:
         return arrays
 
     def decode(self, ids: Sequence[int]) -> str:
-        return self._tokenizer.decode(list(ids), skip_special_tokens=True).strip()
+        text = self._tokenizer.decode(list(ids), skip_special_tokens=True)
+        for spaced in self._closed_up:
+            text = text.replace(spaced, spaced.strip())
+        return text.strip()
 
     def room(self, summary_tokens: int) -> int:
         """How many tokens of a document fit beside the template and a summary."""
@@ -126,3 +129,17 @@ class Prompter:
                 letters = [self._tokenizer.token_to_id(letter) for letter in token.content]
                 spellings[token_id] = [(unknown or 0) if letter is None else letter for letter in letters]
         return spellings
+
+
+def _read_tokenizer(path: Path) -> Tokenizer:
+    try:
+        tokenizer = Tokenizer.from_file(str(path))
+    except Exception as error:  # the library raises nothing narrower
+        raise UserError(f"Cannot read {path} ({error}). Restore it, or choose another model.") from error
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    tokenizer.encode_special_tokens = True
+    if isinstance(tokenizer.pre_tokenizer, pre_tokenizers.Metaspace):
+        # Flan-T5's file makes a token of trailing white space, which SentencePiece and Transformers drop.
+        tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), tokenizer.pre_tokenizer])
+    return tokenizer

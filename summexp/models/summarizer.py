@@ -40,9 +40,7 @@ class Summarizer:
                 "Lower it, or leave it unset."
             )
         template = stored.template if stored else TEMPLATES[family]
-        self.prompter = Prompter(
-            folder / "tokenizer.json", template, context, architecture.end_id, architecture.continues_prompt
-        )
+        self.prompter = Prompter(folder, template, context, architecture.end_id, architecture.continues_prompt)
         if stored:
             cap = min(stored.output_cap, self.prompter.largest_cap)
             self.manifest = replace(stored, max_tokens=context, output_cap=cap)

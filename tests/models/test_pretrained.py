@@ -23,6 +23,9 @@ def test_ids_losses_and_summaries_equal_transformers(name):
         assert decoded_ids(model, DecodeSettings(**case["settings"])) == case["ids"], case["settings"]
     [ids] = model.prompter.encode(["a</s> </s> <|endoftext|>"])
     assert model.network.architecture.end_id not in ids
+    if model.manifest.family == "t5":
+        clean, untidy = model.prompter.prompts(["One two.", " One\r\n  two. \n"])
+        assert untidy.tolist() == clean.tolist()
 
 
 @pytest.mark.parametrize("name", ["distilbert/distilgpt2", "google-t5/t5-small"])
