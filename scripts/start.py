@@ -46,7 +46,7 @@ def main(arguments: list[str]) -> None:
     os.environ["PATH"] = f"{PROGRAMS}{os.pathsep}{os.environ.get('PATH', '')}"
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     first, rest = (arguments[0], arguments[1:]) if arguments else ("", [])
-    install("[dev]" if first in ("test", "lint") else "")
+    install("[dev,ray,submitit]" if first in ("test", "lint") else "")
     if first == "test":
         os.chdir(ROOT)
         replace_with(PYTHON, "-m", "pytest", *rest)

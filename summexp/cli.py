@@ -59,6 +59,8 @@ def run_job(values: DictConfig) -> None:
     try:
         config = typed_config(values)
         config.check()
+        if config.resources.cpus:
+            os.environ["SUMMEXP_THREADS"] = str(config.resources.cpus)
         import_module(f"summexp.tasks.{config.task.name}").run(config)
     except BrokenPipeError:
         raise
@@ -78,6 +80,7 @@ def main() -> None:
     sys.argv[1:] = map(quote_text_values, sys.argv[1:])
     # Hydra then raises its errors instead of printing them, and they can be put plainly.
     os.environ["HYDRA_FULL_ERROR"] = "1"
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         sys.exit(_run_command())
     except KeyboardInterrupt:

@@ -44,10 +44,16 @@ class EvalSettings:
 
 @dataclass
 class Resources:
-    """What a `cluster` preset requests for each job."""
+    """What one job uses, and what a `cluster` preset requests for it."""
 
-    cpus: int = 2
+    cpus: int | None = None  # threads; None is every core
     gpus: int = 0
+
+    def check(self) -> None:
+        if (self.cpus is not None and self.cpus < 1) or self.gpus < 0:
+            raise UserError(
+                "Set resources.cpus to 1 or more (or null for every core), and resources.gpus to 0 or more."
+            )
 
 
 @dataclass
@@ -93,6 +99,7 @@ class Config:
         for settings in (self.data, self.model, self.loss, self.train, self.eval, self.decode, self.compare):
             settings.check()
         self.tracking.check()
+        self.resources.check()
         if task == "generate":
             self.doc_type.check()
             self.teacher.check()

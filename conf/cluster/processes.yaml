@@ -3,11 +3,11 @@
 defaults:
   - override /hydra/launcher: submitit_local
 
+resources:
+  cpus: 1
+
 hydra:
   mode: MULTIRUN
   launcher:
     gpus_per_node: ${resources.gpus}
     timeout_min: 10080
-  job:
-    env_set:
-      SUMMEXP_THREADS: ${resources.cpus}

@@ -3,6 +3,9 @@
 defaults:
   - override /hydra/launcher: ray
 
+resources:
+  cpus: 2
+
 hydra:
   mode: MULTIRUN
   launcher:
@@ -15,6 +18,3 @@ hydra:
         num_gpus: ${resources.gpus}
         # A fresh process per job gives its memory back, the GPU's too.
         max_calls: 1
-  job:
-    env_set:
-      SUMMEXP_THREADS: ${resources.cpus}

@@ -16,6 +16,3 @@ hydra:
     timeout_min: 240
     # A job that runs out of time is queued again and resumes from its saved state.
     max_num_timeout: 10
-  job:
-    env_set:
-      SUMMEXP_THREADS: ${resources.cpus}

@@ -13,20 +13,19 @@ class JobLine:
     name: str
     run_id: str
     state: str
-    scores: Sequence[float] = ()  # ROUGE-1, ROUGE-2 and ROUGE-L, if it finished
+    rouge_l: float | None = None
     cause: str = ""
 
 
 def print_jobs(jobs: Sequence[JobLine]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0), show_edge=False)
     table.add_column("Job", overflow="fold")
     table.add_column("State", no_wrap=True)
-    for title in ("R-1", "R-2", "R-L"):
-        table.add_column(title, justify="right", no_wrap=True)
+    table.add_column("ROUGE-L", justify="right", no_wrap=True)
     table.add_column("Run id", no_wrap=True, min_width=32)
     for job in jobs:
-        scores = [f"{score:.3f}" for score in job.scores] or ["-"] * 3
-        table.add_row(job.name, job.state, *scores, job.run_id, style="red" if job.cause else None)
+        score = "-" if job.rouge_l is None else f"{job.rouge_l:.3f}"
+        table.add_row(job.name, job.state, score, job.run_id, style="red" if job.cause else None)
     console = Console(markup=False, emoji=False, highlight=False)
     console.print("", table)
     for job in jobs:

@@ -11,7 +11,12 @@ from summexp.tracking.provenance import installed_version
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _TRAINING_SOURCE = ("models/**/*.py", "corpus/rows.py", "tasks/jobs/training.py")
-_SCORING_SOURCE = ("scoring/**/*.py", "text.py", "tasks/jobs/scoring.py")
+_SCORING_SOURCE = (
+    "scoring/predictions.py",
+    "scoring/rouge.py",
+    "text.py",
+    "tasks/jobs/scoring.py",
+)
 _LIBRARIES = ("tensorflow", "keras", "keras-hub", "tokenizers", "numpy")
 
 

@@ -13,8 +13,8 @@ from summexp.models.device import resolve_precision
 from summexp.models.settings import ModelSettings
 from summexp.tasks.jobs.naming import model_label
 from summexp.tasks.jobs.rows import JobRows, choose_rows
-from summexp.tracking.stored import StoredModel, find_model
 from summexp.tracking.identity import identify, scoring_code, training_code
+from summexp.tracking.stored import StoredModel, find_model
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Plan:
             }
         if self.checkpoint:
             settings |= {
-                "task": config.task.name,
+                "task": "stored" if self.stored else config.task.name,
                 "model.checkpoint": config.model.checkpoint,
                 "model.revision": self.checkpoint.fingerprint,
                 "model.max_tokens": config.model.max_tokens,

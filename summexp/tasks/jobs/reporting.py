@@ -19,8 +19,7 @@ def report(jobs: Sequence[Record], settings: CompareSettings, folder: Path) -> l
     """Print the jobs and their comparison, and write the report's files to `folder`."""
     print_jobs([_line(record) for record in jobs])
     comparisons = compare([record.result() for record in jobs if record.finished], settings)
-    if len(jobs) > 1:
-        print_comparison(comparisons)
+    print_comparison(comparisons)
     files = write_report(comparisons, folder, [(record.name, _cause(record)) for record in jobs if not record.finished])
     print(f"\nReport: {files[0]}")
     return files
@@ -52,10 +51,6 @@ def _cause(record: Record) -> str:
 def _line(record: Record) -> JobLine:
     if not record.finished:
         return JobLine(record.name, record.id, record.status.lower(), cause=_cause(record))
-    split = record.job["split"]
-    scores = [record.metrics[f"{split}/{name}"] for name in ("rouge1", "rouge2", "rougeL")]
-    if tags.REUSED_FROM in record.tags:
-        state = "reused"
-    else:
-        state = "trained" if tags.TRAINING_ID in record.tags else "scored"
-    return JobLine(record.name, record.id, state, scores)
+    worked = "trained" if tags.TRAINING_ID in record.tags else "scored"
+    state = "reused" if tags.REUSED_FROM in record.tags else worked
+    return JobLine(record.name, record.id, state, record.metrics[f"{record.job['split']}/rougeL"])

@@ -1,0 +1,164 @@
+"""Time summexp's real commands and its peers in turn, each in its own process, on the same rows and threads.
+
+python scripts/benchmark.py train --data rows.jsonl --model distilgpt2 --loss equal --peers-python PEERS/bin/python
+python scripts/benchmark.py summarize --data rows.jsonl --model t5 --peers-python PEERS/bin/python --search
+
+PEERS is an environment with scripts/peers/requirements.txt. Unix only.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from benchmark_work import NEW_TOKENS, Work, prepare
+from rich.console import Console
+from rich.table import Table
+
+from summexp.models.device import resolve_precision, thread_count
+from summexp.tracking.store import Store
+
+SCRIPTS = Path(__file__).resolve().parent
+QUIET = {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
+KEPT_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "100000000000", "MALLOC_ARENA_MAX": "1"}
+SEARCH_ROWS = {"train": 8, "summarize": 32}
+
+# Each peer's script and the settings that --search tries. Without --search, the first is used.
+TRAINER = [
+    {"batch": 1},
+    {"batch": 1, "attention": "eager"},
+    {"batch": 1, "allocator": "default"},
+    {"batch": 2},
+    {"batch": 8},
+]
+PEERS: dict[str, tuple[str, list[dict[str, Any]]]] = {
+    "trl": ("trainers", [*TRAINER, {"batch": 1, "packing": True}]),
+    "seq2seq": ("trainers", TRAINER),
+    "torch": ("torch_loop", [{}, {"attention": "eager"}]),
+    "2023": ("recipe_2023", [{"allocator": "default"}]),
+    "transformers": ("transformers_generate", [{"batch": size} for size in (32, 16, 8)]),
+    "ctranslate2": (
+        "ctranslate2_generate",
+        [{"batch": size, "workers": workers} for size in (16, 32, 8) for workers in (True, False)],
+    ),
+}
+DEFAULT_PEERS = {"gpt2": ["trl", "torch"], "t5": ["seq2seq", "torch"], "summarize": ["transformers", "ctranslate2"]}
+
+Timing = tuple[float, float]  # seconds of work, peak GB
+
+
+def run_process(command: list[Any], folder: Path, variables: dict[str, str]) -> float:
+    """Gives the process's peak memory in GB."""
+    environment = {**os.environ, **QUIET, **variables}
+    with (folder / "output.log").open("w+") as log:
+        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            log.seek(0)
+            sys.exit(f"{' '.join(map(str, command))} failed:\n{log.read()[-3000:]}")
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def time_summexp(work: Work) -> Timing:
+    uri = f"sqlite:///{work.scratch}/mlflow.db"
+    settings = [f"model={work.model}", f"data.path={work.data}", f"tracking.uri={uri}", "force=true"]
+    if work.kind == "train":
+        # No peer draws a validation curve, and scoring comes after the timed part.
+        settings += [f"loss={work.loss}", "train.validations=0", "eval.max_rows=1", "decode.max_new_tokens=2"]
+    else:
+        settings += ["task=evaluate", f"decode.min_new_tokens={NEW_TOKENS}", f"decode.max_new_tokens={NEW_TOKENS}"]
+    memory = run_process([sys.executable, SCRIPTS.parent / "run.py", *settings], work.scratch, {})
+    metrics = Store(uri, "summexp").search("", limit=1)[0].data.metrics
+    if work.kind == "train":
+        assert metrics["train/tokens"] == work.amount, "summexp and its peers were given different tokens"
+    return work.amount / metrics["train/tokens_per_s" if work.kind == "train" else "test/docs_per_s"], memory
+
+
+def time_peer(work: Work, peer: str, settings: dict[str, Any], python: str) -> Timing:
+    task, result = work.scratch / "task.json", work.scratch / "seconds.json"
+    task.write_text(json.dumps(work.task | settings), encoding="utf-8")
+    variables = {"OMP_NUM_THREADS": str(thread_count())} | ({} if "allocator" in settings else KEPT_MEMORY)
+    command = [sys.executable if peer == "2023" else python, SCRIPTS / "peers" / f"{PEERS[peer][0]}.py", task, result]
+    memory = run_process(command, work.scratch, variables)
+    return json.loads(result.read_bytes()), memory
+
+
+def fastest_settings(work: Work, peer: str, python: str, search: bool) -> dict[str, Any]:
+    # Emulated bfloat16 is many times slower, so it is tried only where the processor has it.
+    precisions = dict.fromkeys([resolve_precision("auto"), "float32"])
+    choices = [{"precision": precision, **choice} for precision in precisions for choice in PEERS[peer][1]]
+    if not search:
+        return choices[0]
+    sample, seconds = work.first(SEARCH_ROWS[work.kind]), []
+    for choice in choices:
+        seconds.append(time_peer(sample, peer, choice, python)[0])
+        print(f"search {peer} {choice}: {sample.amount / seconds[-1]:.2f} {work.unit}", file=sys.stderr)
+    return choices[seconds.index(min(seconds))]
+
+
+def matmul_peak() -> float:
+    """Float32 operations per second of the best of several large matrix products."""
+    left, right = np.ones((2048, 3072), "float32"), np.ones((3072, 2048), "float32")
+    seconds = []
+    for _ in range(8):
+        started = time.perf_counter()
+        left @ right
+        seconds.append(time.perf_counter() - started)
+    return 2 * left.size * right.shape[1] / min(seconds)
+
+
+def print_results(work: Work, timings: dict[str, list[Timing]], peak: float) -> None:
+    table = Table("", work.unit, "range", "summexp is", "peak GB", "of matmul peak", box=None)
+    own = statistics.median(seconds for seconds, _ in timings["summexp"])
+    for name, runs in timings.items():
+        times = [seconds for seconds, _ in runs]
+        median = statistics.median(times)
+        table.add_row(
+            name,
+            f"{work.amount / median:.4g}",
+            f"{work.amount / max(times):.4g} to {work.amount / min(times):.4g}",
+            f"{median / own:.2f}x",
+            f"{max(memory for _, memory in runs):.1f}",
+            f"{work.operations / median / peak:.0%}",
+        )
+    print(f"{work}; {thread_count()} threads, {resolve_precision('auto')}; float32 peak {peak / 1e9:.0f} GFLOP/s")
+    Console(width=110).print(table)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("kind", choices=["train", "summarize"])
+    parser.add_argument("--data", help="any data.path; the starter set by default")
+    parser.add_argument("--model", default="distilgpt2")
+    parser.add_argument("--loss", default="equal")
+    parser.add_argument("--rows", type=int, default=64)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--peers", nargs="*", choices=list(PEERS), help="2023 needs over 20 GB of memory")
+    parser.add_argument("--peers-python", default=sys.executable)
+    parser.add_argument("--search", action="store_true", help="first find each peer's fastest settings")
+    options = parser.parse_args()
+    python = str(Path(options.peers_python).absolute())
+    with tempfile.TemporaryDirectory() as scratch:
+        work = prepare(options.kind, options.data, options.model, options.loss, options.rows, Path(scratch))
+        usual = DEFAULT_PEERS[work.task["family"] if work.kind == "train" else "summarize"]
+        contenders: dict[str, Callable[[], Timing]] = {"summexp": partial(time_summexp, work)}
+        for peer in usual if options.peers is None else options.peers:
+            settings = fastest_settings(work, peer, python, options.search)
+            print(f"{peer}: {settings}", file=sys.stderr)
+            contenders[peer] = partial(time_peer, work, peer, settings, python)
+        peak = matmul_peak()
+        rounds = [{name: run() for name, run in contenders.items()} for _ in range(options.repeats)]
+        print_results(work, {name: [timings[name] for timings in rounds] for name in contenders}, peak)
+
+
+if __name__ == "__main__":
+    main()
