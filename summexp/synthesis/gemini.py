@@ -2,6 +2,7 @@
 
 import json
 from typing import Any
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from google import genai
@@ -23,7 +24,11 @@ class GeminiTeacher:
                 "Gemini needs a key. Put one in GEMINI_API_KEY, or use a local model with teacher=openai_compatible."
             )
         self._settings = settings
+        # The SDK's own session looks up the proxy and .netrc in threads for every request.
+        proxy = None if proxy_bypass(settings.host) else getproxies().get(settings.url.partition(":")[0].lower())
+        self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), proxy=proxy)
         options = types.HttpOptions(
+            aiohttp_client=self._session,
             base_url=settings.url,
             # Without this the SDK repeats a dropped request by itself, outside the pacing.
             retry_options=types.HttpRetryOptions(attempts=1),
@@ -48,6 +53,7 @@ class GeminiTeacher:
 
     async def close(self) -> None:
         await self._client.aio.aclose()
+        await self._session.close()
 
     def _body(self, request: Request) -> dict[str, Any]:
         config: dict[str, Any] = {"maxOutputTokens": self._settings.max_output_tokens, "seed": request.seed}

@@ -98,6 +98,16 @@ def test_a_server_sees_its_own_key_and_no_other(make, name, monkeypatch):
     assert seen == {"gemini" if name == "gemini" else "teacher"}
 
 
+@both
+def test_a_proxy_from_the_environment_is_used(make, name, monkeypatch):
+    with StandIn() as absent:
+        pass
+    with StandIn() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.address)
+        monkeypatch.setenv("no_proxy", "")
+        assert len(make(absent, 1, name).rows) == 1
+
+
 def test_only_gemini_needs_a_key_and_not_for_a_finished_run(make, monkeypatch):
     with StandIn() as server:
         make(server, 1, "gemini")
