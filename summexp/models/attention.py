@@ -10,6 +10,7 @@ from summexp.models.layers import Style, linear, normalize
 from summexp.models.packing import Group
 
 HIDDEN = -1e9  # added to the score of a key that a query must not see
+_MOST_KEPT_WEIGHTS = 512 * 512  # per head; more are computed again in the backward pass
 
 
 class Memory(NamedTuple):
@@ -65,20 +66,25 @@ def _gather(style: Style, qkv: list[Tensor], group: Group) -> tuple[Tensor, Tens
     return queries, split_heads(style, qkv[1], group.keys), split_heads(style, qkv[2], group.keys)
 
 
+def _weights(queries: Tensor, keys: Tensor, bias: Tensor | None) -> Tensor:
+    scores = _scores(queries, keys)
+    return ops.softmax(scores if bias is None else scores + bias)
+
+
 @kernel
 def _forward(style: Style, qkv: list[Tensor], group: Group, bias: Tensor | None, noise: Noise | None) -> Tree:
     queries, keys, values = _gather(style, qkv, group)
-    scores = _scores(queries, keys)
-    weights = ops.softmax(scores if bias is None else scores + bias)
+    weights = _weights(queries, keys, bias)
     return _join_heads(ops.matmul(ops.cast(_dropped(style, weights, group, noise), values.dtype), values)), weights
 
 
 @kernel
 def _backward(
-    style: Style, qkv: list[Tensor], group: Group, weights: Tensor, noise: Noise | None, gradient: Tensor
+    style: Style, qkv: list[Tensor], noise: Noise | None, gradient: Tensor, group: Group, bias: Tensor, weights: Tensor
 ) -> list[Tensor]:
     """The gradients of the queries, keys, values and scores. The mask is looked up again, not stored."""
     queries, keys, values = _gather(style, qkv, group)
+    weights = _weights(queries, keys, bias) if weights is None else weights
     gradient = split_heads(style, gradient, group.queries)
     dropped = _dropped(style, weights, group, noise)
     pushed = _scores(gradient, values) * dropped
@@ -100,12 +106,14 @@ def attend(
     @ops.custom_gradient
     def run(*inputs: Tensor) -> tuple[Tensor, Callable[..., Tree]]:
         inputs = tuple(ops.stop_gradient(tensor) for tensor in inputs)
-        flat = list(inputs[:3])
-        results = each(lambda group, bias: _forward(style, flat, group, bias, noise), groups, inputs[3:] or biases)
-        weights = [result[1] for result in results]
+        flat, added = list(inputs[:3]), inputs[3:] or biases
+        results = each(lambda group, bias: _forward(style, flat, group, bias, noise), groups, added)
+        kept = [
+            weights if weights.shape[2] * weights.shape[3] <= _MOST_KEPT_WEIGHTS else None for _, weights in results
+        ]
 
         def backward(gradient: Tensor) -> Tree:
-            parts = each(lambda group, kept: _backward(style, flat, group, kept, noise, gradient), groups, weights)
+            parts = each(lambda *own: _backward(style, flat, noise, gradient, *own), groups, added, kept)
             d_qkv = [ops.concatenate([part[i] for part in parts]) for i in range(3)]
             return (*d_qkv, *(part[3] for part in parts if learned))
 

@@ -1,6 +1,7 @@
 """The work that is done token by token, on flat (tokens, features) matrices.
 
-The residual stream and the norms are float32. Matrix products take the type of their kernel.
+The residual stream and the norms are float32. Matrix products take the type of their kernel. Gradients are written
+out where that saves passes over memory, or keeps fewer intermediate results until the backward pass.
 """
 
 import math
@@ -27,8 +28,18 @@ class Style:
 
 def linear(weights: Tree, x: Tensor) -> Tensor:
     matrix = weights["kernel"] if "kernel" in weights else ops.transpose(weights["transposed"], (1, 0))
-    y = ops.matmul(ops.cast(x, matrix.dtype), matrix)
-    return y + weights["bias"] if "bias" in weights else y
+    x = ops.cast(x, matrix.dtype)
+    return _affine(x, matrix, weights["bias"]) if "bias" in weights else ops.matmul(x, matrix)
+
+
+@ops.custom_gradient
+def _affine(x: Tensor, matrix: Tensor, bias: Tensor) -> tuple[Tensor, Callable[..., Tree]]:
+    def backward(gradient: Tensor) -> Tree:
+        d_bias = ops.cast(ops.sum(ops.cast(gradient, "float32"), axis=0), bias.dtype)
+        d_x = ops.matmul(gradient, ops.transpose(matrix, (1, 0)))
+        return d_x, ops.matmul(ops.transpose(x, (1, 0)), gradient), d_bias
+
+    return ops.matmul(x, matrix) + bias, backward
 
 
 def normalize(style: Style, weights: Tree, x: Tensor) -> Tensor:

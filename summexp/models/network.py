@@ -13,7 +13,7 @@ from summexp.models.t5 import T5
 from summexp.models.weights import StoredTensors, Weight
 
 # Tokens times layers times width in one pack. It bounds the activations that wait for the backward pass.
-_PACK_VOLUME = 1536 * 6 * 768
+_PACK_VOLUME = 1024 * 6 * 768
 _MIN_PACK_TOKENS, _MAX_PACK_TOKENS = 1024, 4096  # smaller matrices multiply slowly
 
 

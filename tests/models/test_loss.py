@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from summexp.corpus.rows import Row
-from summexp.models import backend, dropout, loss
+from summexp.models import attention, backend, dropout, loss
 from summexp.models.backend import ops, tf
 from summexp.models.network import Network
 from summexp.models.packing import share_out
@@ -68,6 +68,7 @@ def test_packing_and_chunks_change_nothing_even_with_dropout(load, monkeypatch, 
     together = step(model, doc_weight, rate=0.2)
     assert together[0] != pytest.approx(step(model, doc_weight)[0], rel=1e-4)
     monkeypatch.setattr(loss, "_HEAD_ROWS", 50)
+    monkeypatch.setattr(attention, "_MOST_KEPT_WEIGHTS", 100 * 100)
     for tokens in (1, 500):
         monkeypatch.setattr(Network, "pack_tokens", tokens)
         assert_same_step(step(model, doc_weight, rate=0.2), together)
