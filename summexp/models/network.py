@@ -39,6 +39,8 @@ class Network:
     @property
     def pack_tokens(self) -> int:
         tokens = _PACK_VOLUME // (self.architecture.layers * self.architecture.width)
+        if not self.architecture.continues_prompt:  # the prompt stays out of the head, whose logits are large
+            tokens = tokens * 3 // 2
         return min(max(tokens, _MIN_PACK_TOKENS), _MAX_PACK_TOKENS) * (1 if backend.DEVICE == "cpu" else 4)
 
     def parameters(self) -> Parameters:
