@@ -16,8 +16,9 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from summexp.arguments import quote_text_values
-from summexp.config import CONF_DIR, groups, job_dir, own_settings, typed_config
+from summexp.config import CONF_DIR, SCORED_TASKS, groups, job_dir, own_settings, typed_config
 from summexp.mistakes import MISTAKES, explain
+from summexp.models.device import prepare_process
 
 if TYPE_CHECKING:
     from summexp.tasks.jobs.sweep import Sweep
@@ -61,6 +62,8 @@ def run_job(values: DictConfig) -> None:
         config.check()
         if config.resources.cpus:
             os.environ["SUMMEXP_THREADS"] = str(config.resources.cpus)
+        if config.task.name in (*SCORED_TASKS, "summarize"):
+            prepare_process()
         import_module(f"summexp.tasks.{config.task.name}").run(config)
     except BrokenPipeError:
         raise
