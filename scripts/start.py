@@ -49,7 +49,7 @@ def main(arguments: list[str]) -> None:
     install("[dev,ray,submitit]" if first in ("test", "lint") else "")
     if first == "test":
         os.chdir(ROOT)
-        replace_with(PYTHON, "-m", "pytest", *rest)
+        replace_with(PYTHON, "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *rest)
     elif first == "lint":
         for check in (["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"]):
             subprocess.run([PYTHON, "-m", *check], cwd=ROOT, check=True)

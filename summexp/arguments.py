@@ -4,8 +4,11 @@ Hydra's override grammar rejects `résumé.csv`, `data (1).csv` and `~/a.csv`, a
 """
 
 import os
+from collections.abc import Collection
 
 from hydra.core.override_parser.types import Quote, QuotedString
+
+from summexp.errors import UserError
 
 # A comma in these separates the jobs of a sweep, or the items of a [list].
 _SWEEPABLE = {
@@ -31,6 +34,7 @@ _SINGLE = {
     "tracking.uri",
 }
 _LISTS = {"compare.runs"}
+_NOT_TEXT = {"null", "true", "false", "inf", "nan"}
 
 
 def quote(text: str) -> str:
@@ -56,6 +60,25 @@ def quote_text_values(argument: str) -> str:
         return f"{key}=" + ",".join(f"[{_quote_items(items)}]" for items in value[1:-1].split("],["))
     items = _quote_items(value[1:-1] if bracketed else value)
     return f"{key}=[{items}]" if bracketed or name in _LISTS else f"{key}={items}"
+
+
+def tidy_arguments(arguments: list[str], groups: Collection[str]) -> list[str]:
+    """Also keeps Hydra from taking only the last of `group=[a,b]`, and from crashing on a number as an option."""
+    tidied = []
+    for argument in arguments:
+        group, equals, value = argument.partition("=")
+        if not equals or group not in groups or "(" in value or value.startswith(("'", '"')):
+            tidied.append(quote_text_values(argument))
+        elif value.startswith("["):
+            hint = f", or write data.doc_type={value} for one job on several types" if group == "doc_type" else ""
+            raise UserError(f"{group} takes one option. Sweep with -m {group}={value.strip('[]')}{hint}.")
+        elif not (group in ("experiment", "cluster") and value.lower() in ("none", "null")):
+            options = (
+                item if item.isidentifier() and item.isascii() and item not in _NOT_TEXT else quote(item)
+                for item in value.split(",")
+            )
+            tidied.append(f"{group}={','.join(options)}")
+    return tidied
 
 
 def _quote_items(items: str) -> str:

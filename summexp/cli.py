@@ -15,7 +15,7 @@ from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from summexp.arguments import quote_text_values
+from summexp.arguments import tidy_arguments
 from summexp.config import CONF_DIR, SCORED_TASKS, groups, job_dir, own_settings, typed_config
 from summexp.mistakes import MISTAKES, explain
 from summexp.models.device import prepare_process
@@ -80,11 +80,11 @@ def run_job(values: DictConfig) -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a narrow encoding must not lose a finished job's report
-    sys.argv[1:] = map(quote_text_values, sys.argv[1:])
     # Hydra then raises its errors instead of printing them, and they can be put plainly.
     os.environ["HYDRA_FULL_ERROR"] = "1"
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
+        sys.argv[1:] = tidy_arguments(sys.argv[1:], groups())
         sys.exit(_run_command())
     except KeyboardInterrupt:
         print("Interrupted. The same command goes on from what was saved.", file=sys.stderr)

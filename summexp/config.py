@@ -92,6 +92,10 @@ class Config:
             )
         if self.input is not None and task != "summarize":
             raise UserError(f"task={task} takes no `input`. Add task=summarize, or name a dataset with data.path.")
+        if task == "summarize" and self.input is None and self.data.path is not None:
+            raise UserError(
+                "task=summarize reads `input`, not data.path. Write input=FILE, or input=- for standard input."
+            )
         if self.input not in (None, "-") and not Path(str(self.input)).expanduser().exists():
             raise UserError(f"input {self.input!r} does not exist. Name a text file, a folder or a table.")
         if self.output is not None and task in (*SCORED_TASKS, "generate"):
@@ -143,7 +147,12 @@ def job_dir() -> Path:
     return Path(HydraConfig.get().runtime.output_dir)
 
 
+def typed_keys() -> set[str]:
+    """The groups and settings that were given on the command line."""
+    return {override.partition("=")[0].lstrip("+") for override in HydraConfig.get().overrides.task}
+
+
 def typed_values(section: str, settings: Any) -> dict[str, Any]:
     """Those values of one section that were given on the command line."""
-    keys = {override.partition("=")[0].lstrip("+") for override in HydraConfig.get().overrides.task}
+    keys = typed_keys()
     return {name: value for name, value in asdict(settings).items() if f"{section}.{name}" in keys}

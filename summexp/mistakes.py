@@ -12,6 +12,11 @@ from summexp.config import Config, flatten, groups
 from summexp.errors import UserError
 
 MISTAKES = (UserError, HydraException, OmegaConfBaseException, YAMLError, OSError)
+_BEYOND_OPTIONS = {
+    "loss": " loss.doc_weight takes any number.",
+    "model": " model.checkpoint takes any Hugging Face id or folder.",
+    "doc_type": " data.doc_type takes your own labels.",
+}
 
 
 def explain(error: Exception) -> str:
@@ -36,10 +41,12 @@ def explain(error: Exception) -> str:
 
 
 def _unknown_option(path: str, options: Iterable[str]) -> str:
-    group, _, option = path.rpartition("/")
+    group, _, option = path.rpartition("/") if path.startswith("hydra/") else path.partition("/")
+    options = options or groups().get(group, [])
     if group == "hydra/launcher" and (extra := option.partition("_")[0]) in ("ray", "submitit"):
         return f'The launcher {option!r} is not installed. In the checkout, run: pip install ".[{extra}]"'
-    return f"{group} has no option {option!r}.{_suggestion(option, options)} Choose from: {', '.join(options)}."
+    choices = f"{_suggestion(option, options)} Choose from: {', '.join(options)}.{_BEYOND_OPTIONS.get(group, '')}"
+    return f"{group} has no option {option!r}.{choices}"
 
 
 def _unknown_key(key: str) -> str:

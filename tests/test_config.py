@@ -84,6 +84,11 @@ MISTAKES = [
     (["loss=equal,double"], "Add -m"),
     (["-m", "seed=0,1", "data.doc_type=poem"], "No row has the type 'poem'"),
     (["task=summarize", "input=nothing.txt"], "does not exist"),
+    (["loss=0.5"], "loss.doc_weight takes any number"),
+    (["-m", "loss=1,0"], "loss.doc_weight takes any number"),
+    (["model=openai-community/gpt2"], "model.checkpoint takes"),
+    (["doc_type=[news,email]"], "data.doc_type=[news,email]"),
+    (["experiment=none", "task=summarize", "data.path=.", "output=a.csv"], "reads `input`, not data.path"),
     (["run=best"], "task=train takes no `run`"),
     (["tracking.uri=postgresql://me:hunter2@localhost/runs"], "holds a password"),
 ]

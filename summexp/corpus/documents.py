@@ -45,7 +45,9 @@ def _documents(input: str | None, settings: DataSettings) -> Iterator[Document]:
     if input is None or is_standard_stream(input):
         if sys.stdin.isatty():
             log.info("Type or paste a document and end it with Ctrl-D, or run again with input=FILE.")
-        yield Document("stdin", tidy(read_text(None, settings.encoding)))
+        if not (text := tidy(read_text(None, settings.encoding))):
+            raise UserError("Standard input is empty. Pipe a document in, or set input=FILE.")
+        yield Document("stdin", text)
         return
     if not input.startswith(HUB_PREFIX) and (files := _text_files(existing_path(input, "input"))):
         for name, file in files.items():

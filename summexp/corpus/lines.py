@@ -13,7 +13,7 @@ from summexp.errors import UserError
 MAX_TEXT_CHARS = 20_000_000  # one cell or document; War and Peace has about 3 million
 # These decode without complaint but wrongly: another encoding's byte-order mark, or the zeros of UTF-16.
 _OTHER_ENCODING = re.compile("ï»¿|ÿþ|þÿ|.?\0")
-_DATA_REMEDY = "Save it as UTF-8, or name its encoding: data.encoding=cp1252 (Western Windows), data.encoding=utf-16."
+_DATA_REMEDY = "Save it as UTF-8, or set data.encoding to the one it has: utf-8, cp1252 (Western Windows), utf-16."
 
 
 def stream_lines(

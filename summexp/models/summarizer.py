@@ -98,7 +98,7 @@ class Summarizer:
     def generate(self, documents: Sequence[str], decode: DecodeSettings) -> Generation:
         """For evaluation: one pass for each document, which is shortened if it does not fit."""
         started = time.perf_counter()
-        cap, room = self._limits(decode)
+        cap, room = self.limits(decode)
         whole = self.prompter.prompts(documents)
         prompts = [self.prompter.shorten(prompt, room) for prompt in whole]
         cuts = [len(before) - len(after) for before, after in zip(whole, prompts, strict=True)]
@@ -116,7 +116,7 @@ class Summarizer:
             if not isinstance(text, str):
                 raise TypeError(f"summarize takes a list of strings, but item {index} is a {type(text).__name__}.")
         decode = decode or self.manifest.decode
-        cap, room = self._limits(decode)
+        cap, room = self.limits(decode)
         filled = [index for index, text in enumerate(texts) if text.strip()]
         prompts = self.prompter.prompts([texts[index] for index in filled])
         while long := [i for i, prompt in enumerate(prompts) if len(self.prompter.document_of(prompt)) > room]:
@@ -140,7 +140,7 @@ class Summarizer:
         )
         write_manifest(folder, replace(self.manifest, decode=decode or self.manifest.decode))
 
-    def _limits(self, decode: DecodeSettings) -> tuple[int, int]:
+    def limits(self, decode: DecodeSettings) -> tuple[int, int]:
         """The most tokens of a summary, and of a document beside it."""
         decode.check()
         cap = self.manifest.cap(decode)
@@ -156,7 +156,7 @@ class Summarizer:
 
         These stay token ids and take at most a quarter of the room each, so every round shortens the document.
         """
-        cap, room = self._limits(decode)
+        cap, room = self.limits(decode)
         cap = min(cap, room // 4)
         documents = [self.prompter.parts(self.prompter.document_of(prompt), room) for prompt in prompts]
         wrapped = [self.prompter.wrap(part) for parts in documents for part in parts]

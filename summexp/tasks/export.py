@@ -5,12 +5,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from summexp.config import Config, flatten, typed_values
+from summexp.config import Config, flatten
 from summexp.corpus.settings import as_list, local_path
 from summexp.errors import UserError
 from summexp.models.manifest import read_manifest, write_decode_settings
 from summexp.report.model_card import write_model_card
-from summexp.tracking.stored import BEST, StoredModel, find_model
+from summexp.tasks.jobs.chosen import chosen_model
+from summexp.tracking.stored import StoredModel
 
 
 def run(config: Config) -> None:
@@ -19,7 +20,7 @@ def run(config: Config) -> None:
     target = local_path(config.output).resolve()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise UserError(f"output={config.output} exists and is not an empty folder. Name a new folder.")
-    stored = find_model(config.run or BEST, config.tracking, typed_values("decode", config.decode))
+    stored = chosen_model(config)
     target.parent.mkdir(parents=True, exist_ok=True)
     # Built beside its place and then moved, so that a failure leaves no half-written model.
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".export-") as scratch:

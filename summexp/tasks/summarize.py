@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from tqdm import tqdm
 
 from summexp.api import LoadedModel
-from summexp.config import Config, typed_values
+from summexp.config import Config
 from summexp.corpus.documents import Document, is_standard_stream, iter_documents
+from summexp.corpus.settings import as_list
 from summexp.corpus.summaries import check_output, write_summaries
-from summexp.tracking.stored import BEST, find_model
+from summexp.tasks.jobs.chosen import chosen_model
 
 # Enough at a time to fill the decoder's batches, and little enough to bound memory.
 _GROUP_DOCUMENTS = 512
@@ -16,9 +17,10 @@ _GROUP_CHARACTERS = 2_000_000
 
 
 def run(config: Config) -> None:
-    check_output(config.input, config.output)
+    for source in (config.input, *as_list(config.data.path)):
+        check_output(source, config.output)
     documents = iter_documents(config.input, config.data)
-    stored = find_model(config.run or BEST, config.tracking, typed_values("decode", config.decode))
+    stored = chosen_model(config)
     model = LoadedModel(stored, config.train.precision)
     pairs = (
         pair

@@ -24,6 +24,7 @@ class TrackedRun:
         self.store = open_store(settings)
         self.parent = parent
         self.last_step = 0
+        assert self.store.experiment_id is not None
         end_dead_runs(self.store)
         own = {tags.FORMAT: tags.FORMAT_VERSION, tags.KIND: kind, tags.PROCESS: this_process()}
         own |= {"mlflow.source.name": "summexp", **provenance_tags()}

@@ -2,6 +2,7 @@
 
 import atexit
 import json
+import logging
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -19,6 +20,8 @@ from mlflow.entities import Run
 from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
 
+log = logging.getLogger(__name__)
+
 CURVE = "validation/summary_nll"
 _FINISHED = "attributes.status = 'FINISHED'"
 
@@ -30,6 +33,7 @@ class Record:
         self._store = store
         self._artifacts: str = run.info.artifact_uri
         self.id: str = run.info.run_id
+        self.experiment_id: str = run.info.experiment_id
         self.name: str = run.info.run_name
         self.status: str = run.info.status
         self.tags: dict[str, str] = run.data.tags
@@ -76,6 +80,9 @@ class Record:
         """The model as a Hugging Face folder."""
         return self.model_record().artifact(f"{tags.MODEL}/data/{tags.WEIGHTS}")
 
+    def trained_on(self) -> set[str]:
+        return set(self.model_record().artifact(tags.TRAINED_ON).read_text(encoding="utf-8").split())
+
     def result(self) -> RunResult:
         with self.artifact(tags.PREDICTIONS).open(encoding="utf-8") as file:
             lines = [json.loads(line) for line in file]
@@ -98,8 +105,8 @@ def get_record(store: Store, run_id: str) -> Record:
     run = store.get(run_id)
     if run is None:
         raise UserError(
-            f"There is no run or folder {run_id!r}. Give a run's whole id, `best` or an exported folder, "
-            "and work in the folder where you trained (or set tracking.uri)."
+            f"There is no run {run_id!r}. Give its whole id, and work in the folder where you trained "
+            "(or set tracking.uri)."
         )
     return Record(store, run)
 
@@ -126,7 +133,8 @@ def _child_of(sweep_id: str) -> str:
 
 
 def children(store: Store, sweep_id: str) -> list[Record]:
-    return [Record(store, run) for run in reversed(store.search(_child_of(sweep_id)))]
+    runs = store.search(_child_of(sweep_id), experiment_id=get_record(store, sweep_id).experiment_id)
+    return [Record(store, run) for run in reversed(runs)]
 
 
 def jobs_of(store: Store, run_ids: Sequence[str]) -> list[Record]:
@@ -134,7 +142,9 @@ def jobs_of(store: Store, run_ids: Sequence[str]) -> list[Record]:
     if not run_ids:
         run_ids = [run.info.run_id for run in store.search(f"tags.`{tags.KIND}` = 'sweep'", limit=1)]
     if not run_ids:
-        raise UserError("There is no sweep to compare. Run one with -m, or name runs with compare.runs=ID,ID.")
+        raise UserError(
+            f"The experiment {store.experiment!r} has no sweep. Run one with -m, or set compare.runs=ID,ID."
+        )
     jobs = []
     for record in (get_record(store, run_id) for run_id in run_ids):
         if record.tags.get(tags.KIND) not in ("sweep", "job"):
@@ -147,10 +157,16 @@ def best_record(store: Store) -> Record:
     """The latest sweep's trained run with the best validation ROUGE-L. Before any sweep, the latest trained run."""
     trained = f"tags.`{tags.MODEL_RUN}` != '' and params.`task.name` = 'train' and {_FINISHED}"
     latest = store.search(f"{trained} and tags.`{tags.PARENT}` != ''", limit=1)
+    newest = [Record(store, run) for run in store.search(trained, limit=1)]
+    if not newest:
+        raise UserError(
+            f"run=best needs a trained model, and the experiment {store.experiment!r} has none. "
+            "Train one, or check tracking.experiment and tracking.uri."
+        )
     if not latest:
-        if single := store.search(trained, limit=1):
-            return Record(store, single[0])
-        raise UserError("run=best needs a trained model, and there is none here. Train one, or set tracking.uri.")
+        return newest[0]
+    if tags.PARENT not in newest[0].tags:
+        log.warning("run=best comes from the latest sweep. A newer model is run=%s (%s).", newest[0].id, newest[0].name)
     sweep_id = latest[0].data.tags[tags.PARENT]
     records = [Record(store, run) for run in reversed(store.search(f"{trained} and {_child_of(sweep_id)}"))]
     if len(records) == 1:

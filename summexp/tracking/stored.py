@@ -29,7 +29,7 @@ class StoredModel:
 def find_model(run: str, tracking: TrackingSettings, decode_changes: dict[str, Any]) -> StoredModel:
     """The model with the decoding settings that it was scored with, but for `decode_changes`."""
     record = None
-    if run != BEST and local_path(run).is_dir():
+    if run not in (BEST, "") and local_path(run).is_dir():
         folder = local_path(run)
         manifest = read_manifest(folder)
         if manifest is None:
@@ -51,6 +51,8 @@ def find_model(run: str, tracking: TrackingSettings, decode_changes: dict[str, A
         # A run that shares another's training has decoding settings of its own.
         folder, decode = record.model_folder(), DecodeSettings(**record.job["config"]["decode"])
         log.info("Using run %s (%s).", record.id, record.name)
+    if unknown := decode_changes.keys() - vars(decode).keys():
+        raise UserError(f"There is no decoding setting {min(unknown)!r}. Choose from: {', '.join(vars(decode))}.")
     decode = replace(decode, **decode_changes)
     decode.check()
     return StoredModel(folder, decode, record)

@@ -16,5 +16,6 @@ PARENT = "mlflow.parentRunId"
 
 PREDICTIONS = "predictions.jsonl"
 JOB = "job.json"
+TRAINED_ON = "trained_on.txt"  # a hash of each training document
 MODEL = "model"
 WEIGHTS = "checkpoint"  # the Hugging Face folder inside the MLflow model's data/

@@ -29,6 +29,17 @@ def test_decoding_settings_share_one_training_even_when_forced(summexp):
     assert (trained(short), trained(long)) == (True, False)
     assert long.data.tags["summexp.model_run"] == short.info.run_id
     assert predictions(short) != predictions(long)
+    summexp(*GPT2, "eval.max_rows=1")
+    assert not trained(runs()[-1])
+
+
+def test_runs_follow_their_folder_when_it_is_renamed(summexp, project, monkeypatch):
+    summexp(*GPT2)
+    monkeypatch.chdir(project.rename(project.with_name("renamed")))
+    summexp(*GPT2)
+    summexp("task=export", "output=model")
+    assert [trained(run) for run in runs()] == [True, False]
+    assert not project.exists()
 
 
 def test_content_decides_what_is_reused_and_names_do_not(summexp):
@@ -99,8 +110,10 @@ def test_an_interruption_while_scoring_does_not_cost_the_training(summexp, monke
         assert summexp("-m", *GPT2, ok=False).code == 130
     with monkeypatch.context() as patch:
         patch.setattr(Summarizer, "fit", interrupt)
-        summexp("-m", *GPT2)
-    summexp(*GPT2, "force=true")
+        summexp("-m", *GPT2, "decode.beams=2")
+    [manifest] = Path("mlruns").rglob("summexp.json")
+    assert json.loads(manifest.read_text())["decode"]["beams"] == 2
+    summexp(*GPT2, "decode.beams=2", "force=true")
     killed, resumed, whole = runs()
     assert killed.info.status == runs("sweep")[0].info.status == "KILLED"
     assert scores(resumed) == scores(whole)

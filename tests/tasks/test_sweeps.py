@@ -124,8 +124,31 @@ def test_evaluate_needs_no_training_rows(summexp):
 
 def test_evaluating_a_run_gives_its_scores_under_its_own_settings(summexp):
     summexp(*GPT2, "loss=double")
-    summexp("task=evaluate", "run=best", "data.path=rows.jsonl")
+    summexp("task=evaluate", "run=best")
     made, again = runs()
     assert again.data.params["loss.doc_weight"] == "0.5"
     assert again.data.metrics["test/loss"] == made.data.metrics["test/loss"]
     assert predictions(again) == predictions(made)
+
+    Path("all.jsonl").write_text(Path("rows.jsonl").read_text().replace('"train"', '"test"'))
+    summexp("-m", "task=evaluate", "run=best", "data.path=all.jsonl")
+    overlapping, lead = runs(baselines=True)[2:]
+    assert overlapping.data.metrics["data/set_aside_rows"] == 12
+    assert predictions(overlapping) == predictions(made)
+    assert len(predictions(lead)) == 4
+
+
+def test_a_type_typed_in_another_case_is_not_counted_as_unseen(summexp):
+    summexp("experiment=transfer", *T5, "data.doc_type=All,NOTE", "hydra.sweep.dir=sweep")
+    with Path("sweep/report.csv").open(encoding="utf-8-sig") as file:
+        assert {row["data.doc_type"] for row in csv.DictReader(file)} == {"all", "note"}
+
+
+def test_the_report_survives_data_that_vanishes_during_the_sweep(summexp, monkeypatch):
+    from summexp.tasks.jobs.sweep import Sweep
+
+    finish = Sweep.finish
+    monkeypatch.setattr(Sweep, "finish", lambda *arguments: (Path("rows.jsonl").unlink(), finish(*arguments)))
+    outcome = summexp("-m", *GPT2)
+    assert "without this baseline" in outcome.err
+    assert "Report:" in outcome.out

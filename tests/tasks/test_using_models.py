@@ -70,7 +70,13 @@ def test_nothing_of_the_users_is_overwritten(summexp):
     before = Path("rows.jsonl").read_bytes()
     assert "is the input" in summexp("task=summarize", "input=rows.jsonl", "output=./rows.jsonl", ok=False).err
     assert "not an empty folder" in summexp("task=export", "output=tiny-gpt2", ok=False).err
+    slip = ("task=summarize", "input=tiny-gpt2/config.json", "data.path=rows.jsonl", "output=rows.jsonl")
+    assert "is the input" in summexp(*slip, ok=False).err
     assert Path("rows.jsonl").read_bytes() == before
+
+
+def test_a_typed_model_is_not_silently_replaced_by_the_best_run(summexp):
+    assert "takes its model from `run`" in summexp("task=export", "model=t5", "output=x", ok=False).err
 
 
 def test_a_table_keeps_its_order_and_its_empty_and_very_long_documents(summexp):

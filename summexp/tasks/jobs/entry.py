@@ -24,7 +24,8 @@ def run(config: Config) -> None:
         if sweep:
             _record_failure(config, job_name(config, hydra.overrides.task, swept), sweep, error)
         raise
-    name = job_name(plan.config, hydra.overrides.task, swept)
+    source = plan.stored.record.name if plan.stored and plan.stored.record else ""
+    name = job_name(plan.config, hydra.overrides.task, swept, source)
     log.info("%s", f"\nJob {int(hydra.job.num) + 1}: {name}" if sweep else name)
 
     # MLflow takes seconds to import, so it waits until the data and the checkpoint are known to be good.

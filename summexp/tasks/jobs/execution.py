@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from summexp.corpus.reading import describe_source
 from summexp.corpus.selection import digest
 from summexp.tasks.jobs.plan import Plan
+from summexp.tasks.jobs.rows import document_prints
 from summexp.tracking import tags
 from summexp.tracking.jobs import TrackedRun, tracked_job
 from summexp.tracking.mlflow_model import describe_model
@@ -78,6 +79,8 @@ def _execute(plan: Plan, run: TrackedRun, state: Path, folder: Path) -> None:
         _score(plan, _model(plan, run, state, trained), run, folder)
     run.log_artifact(folder / tags.PREDICTIONS)
     if plan.trains and not trained:
+        (folder / tags.TRAINED_ON).write_text("\n".join(document_prints(plan.rows.train)), encoding="utf-8")
+        run.log_artifact(folder / tags.TRAINED_ON)
         describe_model(state / "model", run.id)
         run.log_folder(state / "model", tags.MODEL)
         run.set_tags({tags.TRAINING_ID: plan.training_id, tags.MODEL_RUN: run.id})
@@ -92,7 +95,7 @@ def _describe(plan: Plan, run: TrackedRun, folder: Path) -> None:
     run.log_dataset(describe_source(config.data), rows.digest, "training" if plan.trains else "evaluation")
     run.log_metrics({"data/set_aside_rows": rows.set_aside, "data/skipped_rows": rows.skipped})
     if rows.set_aside and plan.checkpoint:
-        log.warning("%d rows were set aside, because their document or term is in another split.", rows.set_aside)
+        log.warning("%d rows were set aside, so that no training document or term is scored.", rows.set_aside)
     unrelated = ("teacher", "generate", "doc_type", "tracking")
     job = {
         "config": {name: values for name, values in asdict(config).items() if name not in unrelated},

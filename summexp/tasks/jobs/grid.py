@@ -1,6 +1,8 @@
 """The jobs that a sweep is about to launch."""
 
+import logging
 from collections import Counter
+from statistics import median
 
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.global_hydra import GlobalHydra
@@ -12,6 +14,8 @@ from summexp.config import Config, typed_config
 from summexp.corpus.reading import read_corpus
 from summexp.corpus.splitting import split_rows
 from summexp.errors import UserError
+
+log = logging.getLogger(__name__)
 
 
 def job_overrides(values: DictConfig) -> list[list[str]]:
@@ -39,12 +43,20 @@ def add_doc_type_sweep(values: DictConfig) -> None:
     """Sweep over the mix and each type that has training rows, all cut to the size of the smallest."""
     data = job_config(values, job_overrides(values)[0]).data
     counts = Counter(row.doc_type for row in split_rows(read_corpus(data).rows).train if row.doc_type)
+    # One stray label must not shrink every arm to a row or two.
+    typical = median(counts.values()) if counts else 0
+    if rare := sorted(label for label, count in counts.items() if count < typical / 10):
+        log.warning("Too few training rows to train on alone: %s.", ", ".join(rare))
+        counts = Counter({label: count for label, count in counts.items() if label not in rare})
     if len(counts) < 2:
         raise UserError(
             "A sweep over document types needs training rows of two types or more. "
             "Label the rows in a `doc_type` column, or give data.path a list of files that do."
         )
-    params = {"data.max_train_rows": str(min(counts.values()))}
+    smallest, rows = counts.most_common()[-1]
+    if not any(override.startswith("data.max_train_rows=") for override in values.hydra.overrides.task):
+        log.info("Every model trains on %d rows, as many as %s has.", rows, smallest)
+    params = {"data.max_train_rows": str(rows)}
     if not any(override.startswith("doc_type=") for override in values.hydra.overrides.task):
         params["data.doc_type"] = ",".join(map(quote, ["all", *sorted(counts)]))
     with open_dict(values.hydra.sweeper):

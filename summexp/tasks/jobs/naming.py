@@ -15,10 +15,10 @@ def model_label(config: Config) -> str:
     return PurePath(typed["checkpoint"]).name if replaced else config.model.name
 
 
-def job_name(config: Config, overrides: Sequence[str], swept: Collection[str] | None) -> str:
-    """In a sweep, only the settings that tell its jobs apart are named."""
+def job_name(config: Config, overrides: Sequence[str], swept: Collection[str] | None, source: str = "") -> str:
+    """In a sweep, only the settings that tell its jobs apart are named. `source` names a run that is scored again."""
     typed = dict(override.lstrip("+").replace("'", "").partition("=")[::2] for override in overrides)
-    parts = [model_label(config)]
+    parts = [source or model_label(config)]
     if config.task.name == "evaluate" and config.model.family != "lead":
         parts.append("evaluated" if config.run else "untuned")
     elif config.model.family == "gpt2":

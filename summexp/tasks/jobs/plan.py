@@ -1,20 +1,25 @@
 """Everything about a job that can be known before a model is loaded, its identity included."""
 
+import logging
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from omegaconf import OmegaConf
 
-from summexp.config import CONF_DIR, Config, flatten, typed_config, typed_values
-from summexp.corpus.selection import digest
+from summexp.config import CONF_DIR, Config, flatten, typed_config, typed_keys, typed_values
+from summexp.corpus.reading import describe_source
+from summexp.corpus.selection import digest, doc_types, label_key
 from summexp.corpus.settings import as_list
 from summexp.models.checkpoints import Checkpoint, resolve_checkpoint
 from summexp.models.device import resolve_precision
 from summexp.models.settings import ModelSettings
+from summexp.tasks.jobs.chosen import chosen_model
 from summexp.tasks.jobs.naming import model_label
 from summexp.tasks.jobs.rows import JobRows, choose_rows
 from summexp.tracking.identity import identify, scoring_code, training_code
-from summexp.tracking.stored import StoredModel, find_model
+from summexp.tracking.stored import StoredModel
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ class Plan:
         if self.trains or self.checkpoint is None:
             settings |= {
                 "data.path": ",".join(as_list(config.data.path)) or "starter",
-                "data.doc_type": ",".join(as_list(config.data.doc_type)),
+                "data.doc_type": self._trained_types(),
                 "data.max_train_rows": config.data.max_train_rows,
                 "data.train_rows": digest(self.rows.train),
             }
@@ -88,6 +93,11 @@ class Plan:
         params |= {"doc_type.name": self.config.doc_type.name, "data.digest": self.rows.digest}
         return params | ({"model.revision": self.checkpoint.fingerprint} if self.checkpoint else {})
 
+    def _trained_types(self) -> str:
+        """As the data spells them, however they were typed."""
+        typed = set(map(label_key, as_list(self.config.data.doc_type)))
+        return ",".join(doc_types(self.rows.train)) if typed and "all" not in typed else "all"
+
     def _loss(self) -> dict[str, Any]:
         return {"loss.doc_weight": self.config.loss.doc_weight} if self.config.model.family == "gpt2" else {}
 
@@ -99,11 +109,10 @@ class Plan:
 
 
 def plan_job(config: Config) -> Plan:
-    rows = choose_rows(config)
-    stored = None
-    if config.run is not None:
-        stored = find_model(config.run, config.tracking, typed_values("decode", config.decode))
+    stored = None if config.run is None else chosen_model(config)
+    if stored:
         config = _as_stored(config, stored)
+    rows = choose_rows(config, stored.record.trained_on() if stored and stored.record else ())
     if config.model.family == "lead":
         return Plan(config, rows)
     checkpoint = resolve_checkpoint(str(stored.folder if stored else config.model.checkpoint))
@@ -119,8 +128,13 @@ def _as_stored(config: Config, stored: StoredModel) -> Config:
         model = replace(config.model, name=stored.folder.resolve().name, checkpoint=str(stored.folder))
         return replace(config, model=model, decode=stored.decode)
     made = typed_config(stored.record.job["config"])
+    data = config.data
+    if "data.path" not in typed_keys():
+        data = replace(data, path=made.data.path, columns=made.data.columns, encoding=made.data.encoding)
+        log.info("Scoring on the run's own data, %s. data.path names other rows.", describe_source(data))
     return replace(
         config,
+        data=data,
         run=stored.record.id,
         seed=made.seed,
         model=made.model,

@@ -1,9 +1,10 @@
 """What is shown and written when jobs end."""
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from summexp.config import Config
+from summexp.config import Config, flatten
 from summexp.report.comparison import write_report
 from summexp.report.jobs import JobLine, print_jobs
 from summexp.report.terminal import print_comparison
@@ -12,6 +13,7 @@ from summexp.scoring.settings import CompareSettings
 from summexp.tracking import tags
 from summexp.tracking.jobs import TrackedRun
 from summexp.tracking.records import Record, children, get_record
+from summexp.tracking.settings import TrackingSettings
 from summexp.tracking.store import open_store
 
 
@@ -25,13 +27,13 @@ def report(jobs: Sequence[Record], settings: CompareSettings, folder: Path) -> l
     return files
 
 
-def report_sweep(sweep: TrackedRun, settings: CompareSettings, folder: Path) -> None:
+def report_sweep(sweep: TrackedRun, config: Config, folder: Path) -> None:
     jobs = children(sweep.store, sweep.id)
-    for file in report(jobs, settings, folder):
+    for file in report(jobs, config.compare, folder):
         sweep.log_artifact(file)
     print(f"Runs:   {sweep.store.how_to_browse()}")
-    if any(record.finished and tags.MODEL_RUN in record.tags for record in jobs):
-        print("Next:   task=summarize run=best input=FILE, or task=export run=best output=FOLDER")
+    if config.task.name == "train" and any(record.finished and tags.MODEL_RUN in record.tags for record in jobs):
+        _print_next("best", config)
 
 
 def report_single(config: Config, run_id: str, folder: Path) -> None:
@@ -41,7 +43,15 @@ def report_single(config: Config, run_id: str, folder: Path) -> None:
         store.client.log_artifact(run_id, str(file))
     print(f"Runs:   {store.how_to_browse()}")
     if tags.MODEL_RUN in record.tags:
-        print(f"Next:   task=summarize run={run_id} input=FILE")
+        _print_next(run_id, config)
+
+
+def _print_next(run: str, config: Config) -> None:
+    defaults = flatten(TrackingSettings(), "tracking")
+    changed = [
+        f"{key}={value}" for key, value in flatten(config.tracking, "tracking").items() if value != defaults[key]
+    ]
+    print(f"Next:   {shlex.join(['summexp', 'task=summarize', f'run={run}', *changed])} input=FILE")
 
 
 def _cause(record: Record) -> str:

@@ -1,12 +1,15 @@
 """The rows that a job trains on and is scored on."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from summexp.config import Config
+from summexp.corpus.duplicates import fingerprint
 from summexp.corpus.reading import read_corpus
 from summexp.corpus.rows import Row
 from summexp.corpus.selection import digest
 from summexp.corpus.splitting import split_rows
+from summexp.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -19,23 +22,37 @@ class JobRows:
     skipped: int
 
 
-def choose_rows(config: Config) -> JobRows:
+def document_prints(rows: list[Row]) -> list[str]:
+    return [fingerprint(row.document).hex() for row in rows]
+
+
+def choose_rows(config: Config, trained_on: Collection[str] = ()) -> JobRows:
+    """`trained_on` holds the `document_prints` of a stored model, which must not be scored on those documents."""
     corpus = read_corpus(config.data)
     splits = split_rows(corpus.rows)
     data, evaluation = config.data, config.eval
     trains = config.task.name == "train" and config.model.family != "lead"
     train = (splits.require if trains else splits.get)("train", data.doc_type, data.max_train_rows)
     picks_epoch = trains and config.train.epochs > 1
-    validation = (splits.require if picks_epoch else splits.get)("validation", data.doc_type, evaluation.max_rows)
+    validation = (splits.require if picks_epoch else splits.get)("validation", data.doc_type)
     scored = {evaluation.split: splits.require(evaluation.split, evaluation.doc_type, evaluation.max_rows)}
     # run=best is chosen on validation rows, so a trained model is always scored on them too.
     if trains and (rows := splits.get("validation", evaluation.doc_type, evaluation.max_rows)):
         scored["validation"] = rows
+    seen = 0
+    if trained_on:
+        rows = scored[evaluation.split]
+        unseen = [row for row, mark in zip(rows, document_prints(rows), strict=True) if mark not in trained_on]
+        if not unseen:
+            raise UserError(
+                f"The run was trained on all of these {evaluation.split} rows. Set data.path to other rows."
+            )
+        scored[evaluation.split], seen = unseen, len(rows) - len(unseen)
     return JobRows(
         train=train,
         validation=validation,
         scored=scored,
         digest=digest(corpus.rows),
-        set_aside=len(splits.set_aside),
+        set_aside=len(splits.set_aside) + seen,
         skipped=sum(corpus.skipped.values()),
     )

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 
 from omegaconf import DictConfig
 
-from summexp.config import SCORED_TASKS, Config, typed_config
+from summexp.config import SCORED_TASKS, Config, TaskSettings, typed_config
+from summexp.corpus.selection import digest
 from summexp.errors import UserError
 from summexp.models.settings import ModelSettings
 from summexp.tasks.jobs.grid import add_doc_type_sweep, job_config, job_overrides, swept_keys
 from summexp.tasks.jobs.naming import sweep_name
+from summexp.tasks.jobs.rows import choose_rows
 from summexp.tracking import tags
 
 if TYPE_CHECKING:
@@ -41,7 +43,7 @@ class Sweep:
         try:
             end_dead_runs(self.run.store)
             self._add_baselines(children(self.run.store, self.run.id))
-            report_sweep(self.run, self._config.compare, self._folder)
+            report_sweep(self.run, self._config, self._folder)
             status = "FAILED" if failed else "FINISHED"
         finally:
             self.run.end(status)
@@ -51,22 +53,35 @@ class Sweep:
 
     def _add_baselines(self, jobs: list["Record"]) -> None:
         """Score the lead baseline on each set of rows that the sweep scored."""
-        from summexp.tasks.jobs.execution import run_job
-        from summexp.tasks.jobs.plan import plan_job
-
-        finished = [record.job for record in jobs if record.finished]
-        covered = {job["rows_digest"] for job in finished if job["family"] == "lead"}
-        # Training rows set the lead's length, so a job that trained on the scored types is the best model for it.
-        finished.sort(key=lambda job: job["config"]["data"]["doc_type"] != job["config"]["eval"]["doc_type"])
-        for job in finished:
-            if job["rows_digest"] not in covered:
-                covered.add(job["rows_digest"])
+        finished = [record for record in jobs if record.finished]
+        covered = {record.job["rows_digest"] for record in finished if record.job["family"] == "lead"}
+        # Training rows set the lead's length, so a job that trained on the mix is the best model for it.
+        for record in sorted(finished, key=lambda record: record.job["settings"].get("data.doc_type") != "all"):
+            if record.job["rows_digest"] not in covered:
+                covered.add(record.job["rows_digest"])
                 log.info("\nBaseline: lead")
-                lead = ModelSettings(name="lead", family="lead")
-                config = replace(typed_config(job["config"]), model=lead, run=None, tracking=self._config.tracking)
-                config.task.name = "evaluate"
-                run_id = run_job(plan_job(config), "lead", self._folder / f"lead-{len(covered)}", self.run.id)
-                self.run.store.client.set_tag(run_id, tags.BASELINE, "true")
+                try:
+                    self._add_baseline(record, self._folder / f"lead-{len(covered)}")
+                except UserError as error:
+                    log.warning("The report goes without this baseline. %s", error)
+
+    def _add_baseline(self, beside: "Record", folder: Path) -> None:
+        from summexp.tasks.jobs.execution import run_job
+        from summexp.tasks.jobs.plan import Plan
+
+        config = replace(
+            typed_config(beside.job["config"]),
+            task=TaskSettings("evaluate"),
+            model=ModelSettings(name="lead", family="lead"),
+            run=None,
+            tracking=self._config.tracking,
+        )
+        scored_again = beside.job["config"]["run"] and tags.MODEL_RUN in beside.tags
+        rows = choose_rows(config, beside.trained_on() if scored_again else ())
+        if digest(rows.scored[config.eval.split]) != beside.job["rows_digest"]:
+            raise UserError("The data changed during the sweep.")
+        run_id = run_job(Plan(config, rows), "lead", folder, self.run.id)
+        self.run.store.client.set_tag(run_id, tags.BASELINE, "true")
 
 
 def open_sweep(values: DictConfig) -> Sweep | None:
@@ -92,16 +107,17 @@ def open_sweep(values: DictConfig) -> Sweep | None:
 def _require_one_viable(configs: list[Config]) -> None:
     """Data or a checkpoint that would fail every job gets one message, before anything heavy is loaded."""
     from summexp.models.checkpoints import resolve_checkpoint
-    from summexp.tasks.jobs.rows import choose_rows
 
     errors: dict[str, UserError] = {}
     for config in configs:
+        if config.run is not None:
+            return  # its data and its model are known only to MLflow
         needs = repr((config.task, config.data, config.eval, config.model, config.train.epochs))
         if needs in errors:
             continue
         try:
             choose_rows(config)
-            if config.run is None and config.model.checkpoint:
+            if config.model.checkpoint:
                 resolve_checkpoint(config.model.checkpoint)
         except UserError as error:
             errors[needs] = error

@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 
 from summexp.corpus.writing import atomic_write
+from summexp.models.manifest import write_decode_settings
 from summexp.models.summarizer import Summarizer
 from summexp.models.training import Log
 from summexp.tasks.jobs.plan import Plan
@@ -20,6 +21,7 @@ def train_model(plan: Plan, state: Path, log_metrics: Log) -> Summarizer:
         log.info("Training had finished before the interruption, so only the scoring is left.")
         for metrics, step in json.loads(trained.read_bytes()):
             log_metrics(metrics, step)
+        write_decode_settings(weights, config.decode)
         return Summarizer.load(weights, config.train.precision)
 
     points: list[tuple[dict[str, float], int]] = []
@@ -32,6 +34,7 @@ def train_model(plan: Plan, state: Path, log_metrics: Log) -> Summarizer:
     model = Summarizer.load(
         plan.checkpoint.folder, config.train.precision, config.model.max_tokens, config.train.dropout
     )
+    model.limits(config.decode)  # an impossible output cap is refused before the training, not after it
     log.info("Training on %s rows (%s, %s).", f"{len(plan.rows.train):,}", model.device, model.precision)
     report = model.fit(
         plan.rows.train, plan.rows.validation, config.train, config.loss.doc_weight, config.seed, state / "fit", record
