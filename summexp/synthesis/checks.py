@@ -27,6 +27,9 @@ _BLANK_WORDS = re.compile(
     r"product|brand|details?|specif\w+|describe|list|placeholder|age|here|x+)\b",
     re.IGNORECASE,
 )
+_ROLE = re.compile(
+    r"(?:[A-Z]\w+ ){0,2}(?:Executive|Officer|Manager|Director|President|Author|Surgeon|Physician|C[EFOT]O)"
+)
 _CAPITALIZED = re.compile(r"[A-Z][a-z'’]{2,}(?: [\w'’]+){0,3}")
 _STAND_IN_FIGURE = re.compile(r"\bX+(?:\.X+)?%|\bX+[.,/]XX|\b(?:19|20)XX\b")
 _STAND_IN_SUM = re.compile(r"\$(?:X+\b|[xyzYZ] [mb]illion)")
@@ -69,6 +72,8 @@ def summary_fault(finish: Finish, summary: str, document: str, ratio: float, tol
         return fault
     if not _FINISHED_SENTENCE.search(summary[-8:]) or summary.endswith("..."):
         return "cut_off"
+    if ": - " in summary or summary.startswith("- "):
+        return "list"
     aim = ratio * len(document)
     if len(summary) > min(aim * tolerance, len(document) - 1):
         return "too_long"
@@ -90,7 +95,14 @@ def _has_placeholder(text: str) -> bool:
             continue
         # "Dear [Manager]," stands for a word; "[Laughs]" stands between sentences.
         within_sentence = text[max(found.start() - 2, 0) : found.start()].strip().isalpha()
-        if "_" in inside or _BLANK_WORDS.search(inside) or (within_sentence and _CAPITALIZED.fullmatch(inside)):
+        # "[Director]" alone on a line stands for a signature; before a colon it names a speaker.
+        signs = _ROLE.fullmatch(inside) and text[found.end() : found.end() + 1] in ("", "\n")
+        if (
+            "_" in inside
+            or signs
+            or _BLANK_WORDS.search(inside)
+            or (within_sentence and _CAPITALIZED.fullmatch(inside))
+        ):
             return True
     return False
 

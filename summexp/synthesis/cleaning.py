@@ -17,7 +17,7 @@ _PREAMBLE = re.compile(
     re.IGNORECASE,
 )
 _SIGN_OFF = re.compile(
-    r"(?:i )?hope (?:this|that) helps\b.*"
+    r"(?:i )?hope (?:this|that) (?:(?:\w+ )?(?:entry|article|summary|explanation|overview) )?helps\b.*"
     r"|(?:(?:please )?let me know if|would you like|feel free to)\b.*"
     r"\b(?:adjust|chang|revis|expand|tweak|edit|modif|customi|shorter|longer|anything else).*"
     r"|[(\[]?(?:word count: ?~?\d+(?: words)?|(?:about |approximately |~)?\d+ words)\.?[)\]]?"

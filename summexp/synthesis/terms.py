@@ -41,7 +41,7 @@ def _clean_term(item: str) -> str | None:
     term = strip_markdown(" ".join(tidy(item).split())) or ""
     if mark := _LIST_MARK.match(term):
         term = term[mark.end() :]
-    term = term.rstrip(",;")
+    term = re.sub(r"(?<=[a-z]{4})\.$", "", term.rstrip(",;"))  # a sentence's full stop, not that of "Inc."
     if term.endswith(".") and term.rpartition(" ")[2][:-1].islower():  # not "Inc." or "U.S."
         term = term[:-1]
     if term[:1] in "\"“'" and term[-1:] in "\"”'":

@@ -141,3 +141,11 @@ def test_any_reply_is_handled_and_cleaning_adds_no_letter(text):
     assert sum(map(str.isalnum, cleaned)) <= sum(map(str.isalnum, text))
     assert document_fault(Finish.WHOLE, cleaned) is not None
     assert all(term.isprintable() for term in parse_terms(Reply(text, Finish.WHOLE)))
+
+
+def test_faults_that_a_real_small_model_made():
+    assert document_fault(Finish.WHOLE, f"{BODY}\n\n[Chief Executive]") == "placeholder"
+    assert document_fault(Finish.WHOLE, f"{BODY}\n[Director]: Again, please.") is None
+    assert clean_document(f"{BODY}\n\nI hope this detailed entry helps to tell its story.") == BODY.strip()
+    listed = clean_summary("The tips are:\n- Sleep well.\n- Drink water.")
+    assert summary_fault(Finish.WHOLE, listed, BODY, 0.19, 100) == "list"
