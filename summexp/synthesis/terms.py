@@ -41,8 +41,9 @@ def _clean_term(item: str) -> str | None:
     term = strip_markdown(" ".join(tidy(item).split())) or ""
     if mark := _LIST_MARK.match(term):
         term = term[mark.end() :]
-    term = re.sub(r"(?<=[a-z]{4})\.$", "", term.rstrip(",;"))  # a sentence's full stop, not that of "Inc."
-    if term.endswith(".") and term.rpartition(" ")[2][:-1].islower():  # not "Inc." or "U.S."
+    term = term.rstrip(",;")
+    last_word = term.rpartition(" ")[2][:-1]
+    if term.endswith(".") and (last_word.islower() or (last_word.isalpha() and len(last_word) > 4)):  # not "Inc."
         term = term[:-1]
     if term[:1] in "\"“'" and term[-1:] in "\"”'":
         term = term[1:-1]
