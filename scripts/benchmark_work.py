@@ -84,7 +84,7 @@ def prepare(kind: str, data: str | None, model: str, loss: str, count: int, scra
     folder, is_gpt2 = resolve_checkpoint(settings.checkpoint).folder, settings.family == "gpt2"
     config = read_config(folder)
     context = config["n_positions"] if is_gpt2 else 512
-    prompter = Prompter(folder / "tokenizer.json", TEMPLATES[settings.family], context, config["eos_token_id"], is_gpt2)
+    prompter = Prompter(folder, TEMPLATES[settings.family], context, config["eos_token_id"], is_gpt2)
     prompts = prompter.prompts([row.document for row in rows])
     task = {
         "folder": str(folder),

@@ -19,7 +19,7 @@ from summexp.models.packing import Stream, bucket, lay_out, share_out
 from summexp.models.search import Search
 from summexp.models.settings import DecodeSettings
 
-_CACHE_BYTES = 1536 << 20
+_CACHE_BYTES = 1024 << 20
 _READ_TOKENS = 1024
 _ROWS_WORTH_TRANSPOSING = 8
 

@@ -13,7 +13,7 @@ from summexp.models.network import Network, Parameters
 from summexp.models.packing import Pack, share_out
 from summexp.models.prompts import Example
 
-_HEAD_ROWS = 1024  # 200 MB of GPT-2's logits
+_HEAD_ROWS = 512  # 100 MB of GPT-2's logits
 _SMALLEST_PROBABILITY = 1e-37  # float32 ends here, so one token's NLL is read as 85 at most; its gradient is exact
 
 
