@@ -11,6 +11,7 @@ from hydra.core.hydra_config import HydraConfig
 
 from summexp.config import CONF_DIR, Config, flatten
 from summexp.corpus.settings import local_path
+from summexp.corpus.splitting import split_rows
 from summexp.errors import UserError
 from summexp.synthesis.estimate import ASSUMED_LATENCY, estimate, sample_prompts
 from summexp.synthesis.folder import DATASET_FILE, REJECTIONS_FILE, open_folder, save
@@ -63,7 +64,16 @@ def _generate(plan: Plan, config: Config, folder: Path, journal: Journal) -> Non
             has_replies = result.usage.replies or result.usage.reused
             saved = " The replies so far are saved: running again goes on from them." if has_replies else ""
             raise UserError(f"Stopped with {len(result.rows):,} of {result.wanted:,} rows. {result.shortfall}{saved}")
-    print(f"Next:     summexp task=train {shlex.quote(f'data.path={folder / DATASET_FILE}')}")
+    _print_next_step(result, folder)
+
+
+def _print_next_step(result: Result, folder: Path) -> None:
+    splits = split_rows(result.rows)
+    command = ["summexp", "task=train", f"data.path={folder / DATASET_FILE}"]
+    if not splits.test:
+        print("So few rows leave none for testing. Raise generate.rows; the rows so far are reused.")
+        command += ["eval.split=validation"] if splits.validation else []
+    print(f"Next:     {shlex.join(command)}")
 
 
 def _metrics(result: Result, seconds: float) -> dict[str, Any]:

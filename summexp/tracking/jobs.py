@@ -23,7 +23,6 @@ class TrackedRun:
     def __init__(self, settings: TrackingSettings, name: str, kind: str, parent: str | None = None) -> None:
         self.store = open_store(settings)
         self.parent = parent
-        self.last_step = 0
         assert self.store.experiment_id is not None
         end_dead_runs(self.store)
         own = {tags.FORMAT: tags.FORMAT_VERSION, tags.KIND: kind, tags.PROCESS: this_process()}
@@ -44,7 +43,6 @@ class TrackedRun:
 
     def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
         """Metrics are written in batches, since one call to MLflow costs as much as a hundred values."""
-        self.last_step = max(self.last_step, step)
         now = int(time.time() * 1000)
         self._metrics += [Metric(key, float(value), now, step) for key, value in metrics.items()]
         if time.monotonic() - self._flushed > _FLUSH_EVERY_S:

@@ -62,12 +62,13 @@ class Store:
 
     def how_to_browse(self) -> str:
         address = urlsplit(self.uri)
+        page = f"/#/experiments/{self.experiment_id}/runs"  # the UI's first page is about traces
         if address.scheme in ("http", "https"):
-            return f"open {address.scheme}://{address.netloc.rpartition('@')[2]}{address.path}"
+            return f"open {address.scheme}://{address.netloc.rpartition('@')[2]}{address.path.rstrip('/')}{page}"
         command = "mlflow ui"
         if self.uri != _default_uri():
             command += f" --backend-store-uri {'$MLFLOW_TRACKING_URI' if address.password else self.uri}"
-        return f"run `{command}` here and open http://127.0.0.1:5000"
+        return f"run `{command}` here and open http://127.0.0.1:5000{page}"
 
 
 def open_store(settings: TrackingSettings, create: bool = True) -> Store:
@@ -92,9 +93,7 @@ def _connect(uri: str, name: str, create: bool) -> tuple[MlflowClient, str | Non
         if uri == _default_uri():
             _follow_moved_folder()
         if experiment is None:
-            # The tag opens the UI on runs rather than on traces.
-            kind = {"mlflow.experimentKind": "custom_model_development"}
-            return client, client.create_experiment(name, tags=kind) if create else None
+            return client, client.create_experiment(name) if create else None
     if experiment.lifecycle_stage != "active":
         raise UserError(
             f"The MLflow experiment {name!r} was deleted. Set tracking.experiment to another name, "

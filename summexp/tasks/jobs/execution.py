@@ -73,7 +73,7 @@ def _execute(plan: Plan, run: TrackedRun, state: Path, folder: Path) -> None:
             log.info("Reused the results of run %s. force=true runs it anew.", done.id)
         run.set_tags({tags.REUSED_FROM: done.tags.get(tags.REUSED_FROM, done.id)})
         copied = {k: v for k, v in done.metrics.items() if not (k.startswith("train/") or (trained and k == CURVE))}
-        run.log_metrics(copied, run.last_step)
+        run.log_metrics(copied)
         shutil.copyfile(done.artifact(tags.PREDICTIONS), folder / tags.PREDICTIONS)
     else:
         _score(plan, _model(plan, run, state, trained), run, folder)
@@ -141,6 +141,6 @@ def _score(plan: Plan, model: "Summarizer | None", run: TrackedRun, folder: Path
     from summexp.tasks.jobs.scoring import score_model
 
     metrics, lines = score_model(plan, model)
-    run.log_metrics(metrics, run.last_step)
+    run.log_metrics(metrics)
     with (folder / tags.PREDICTIONS).open("w", encoding="utf-8") as file:
         file.writelines(json.dumps(line) + "\n" for line in lines)

@@ -49,7 +49,7 @@ def train_model(plan: Plan, state: Path, log_metrics: Log) -> Summarizer:
         "shortened_rows": report.shortened,
         "tokens_cut": report.tokens_cut,
     }
-    record({f"train/{name}": value for name, value in totals.items()}, report.steps)
+    record({f"train/{name}": value for name, value in totals.items()}, 0)
     if report.shortened:
         log.warning(
             "%d of %d training documents were too long for the model and lost %s tokens in all.",
