@@ -1,8 +1,10 @@
+import logging
 import os
 import shutil
 import sys
 from contextlib import chdir
 
+import absl.logging
 import pytest
 
 from tests.commands import Outcome, write_rows
@@ -10,6 +12,8 @@ from tests.tiny_models import write_tiny_gpt2, write_tiny_t5
 
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", HF_HUB_DISABLE_TELEMETRY="1", RAY_USAGE_STATS_ENABLED="0")
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+# Hydra closes all log handlers when a job starts, and absl's would take pytest's captured stream with it.
+absl.logging.get_absl_handler().python_handler.stream = sys.__stderr__
 
 
 @pytest.fixture(scope="session")
@@ -52,4 +56,7 @@ def summexp(project, monkeypatch, capfd):
         assert "Traceback" not in outcome.err
         return outcome
 
-    return run
+    root = logging.getLogger()
+    handlers = root.handlers[:]
+    yield run
+    root.handlers[:] = handlers  # the command's own write to this test's stream and folder
