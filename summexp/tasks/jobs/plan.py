@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from omegaconf import OmegaConf
@@ -34,7 +35,7 @@ class Plan:
     def trains(self) -> bool:
         return self.config.task.name == "train" and self.checkpoint is not None
 
-    @property
+    @cached_property
     def training_id(self) -> str:
         """Of the weights. Names and paths are left out: only content counts."""
         if self.checkpoint is None:
@@ -50,7 +51,7 @@ class Plan:
             code=training_code(),
         )
 
-    @property
+    @cached_property
     def job_id(self) -> str:
         """Of the scores."""
         config = self.config
