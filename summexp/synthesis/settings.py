@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from summexp.errors import UserError
+from summexp.limits import require_range
 
 ALL_TYPES = "all"
 DEFAULT_ROWS = 11_000
@@ -18,11 +19,6 @@ SLOT = re.compile(r"\{(\w+)\}")
 GEMINI_URL = "https://generativelanguage.googleapis.com"
 OPENAI_HOST = "api.openai.com"
 _THINKING_LEVELS = ("minimal", "low", "medium", "high", "xhigh")
-
-
-def _check_range(setting: str, value: float, low: float, high: float) -> None:
-    if not low <= value <= high:
-        raise UserError(f"{setting} is {value}. Set it between {low:,} and {high:,}.")
 
 
 def _check_texts(where: str, items: Iterable[object]) -> None:
@@ -43,8 +39,8 @@ class CategorySettings:
     prompts: list[str] = field(default_factory=list)
 
     def check(self, where: str, slots: dict[str, list[str]]) -> None:
-        _check_range(f"{where}.share", self.share, 0.001, MAX_ROWS)
-        _check_range(f"{where}.term_count", self.term_count, 1, MAX_ROWS)
+        require_range(f"{where}.share", self.share, 0.001, MAX_ROWS)
+        require_range(f"{where}.term_count", self.term_count, 1, MAX_ROWS)
         _check_texts(where, [*self.terms, *self.patterns, *self.prompts])
         if self.prompts:
             if self.patterns or self.terms or self.terms_request:
@@ -82,10 +78,10 @@ class DocTypeSettings:
             raise UserError("A document type has no name of its own. Add `name: ...` to its file.")
         if not self.categories:
             raise UserError(f"Document type {self.name} has no categories. Add `categories` to its file.")
-        _check_range(f"{self.name}: share", self.share, 0, MAX_ROWS)
-        _check_range(f"{self.name}: min_words", self.min_words, 20, 20_000)
-        _check_range(f"{self.name}: max_words", self.max_words, self.min_words, 20_000)
-        _check_range(f"{self.name}: temperature", self.temperature, 0, 2)
+        require_range(f"{self.name}: share", self.share, 0, MAX_ROWS)
+        require_range(f"{self.name}: min_words", self.min_words, 20, 20_000)
+        require_range(f"{self.name}: max_words", self.max_words, self.min_words, 20_000)
+        require_range(f"{self.name}: temperature", self.temperature, 0, 2)
         _check_texts(f"{self.name}: slots", [value for values in self.slots.values() for value in values])
         for name, category in self.categories.items():
             category.check(f"{self.name}: categories.{name}", self.slots)
@@ -132,12 +128,11 @@ class TeacherSettings:
         if self.name == "gemini" and self.thinking and self.thinking.lower() not in _THINKING_LEVELS:
             raise UserError(f"teacher.thinking is {self.thinking!r}. Set it to {', '.join(_THINKING_LEVELS)} or null.")
         if self.rpm:
-            _check_range("teacher.rpm", self.rpm, 1, 100_000_000)
-        if self.concurrency is not None:
-            _check_range("teacher.concurrency", self.concurrency, 1, MAX_CONCURRENCY)
-        _check_range("teacher.timeout", self.timeout, 0.05, 86_400)
-        _check_range("teacher.retries", self.retries, 0, 100)
-        _check_range("teacher.max_output_tokens", self.max_output_tokens, 64, 1_000_000)
+            require_range("teacher.rpm", self.rpm, 1, 100_000_000)
+        require_range("teacher.concurrency", self.concurrency, 1, MAX_CONCURRENCY)
+        require_range("teacher.timeout", self.timeout, 0.05, 86_400)
+        require_range("teacher.retries", self.retries, 0, 100)
+        require_range("teacher.max_output_tokens", self.max_output_tokens, 64, 1_000_000)
 
     def _check_url(self) -> None:
         # No message here repeats the address, since a wrong one may hold a secret.
@@ -176,13 +171,13 @@ class GenerateSettings:
     prompts_file: str | None = None
 
     def check(self) -> None:
-        _check_range("generate.rows", self.rows, 1, MAX_ROWS)
-        _check_range("generate.summary_ratio", self.summary_ratio, 0.01, 0.9)
-        _check_range("generate.summary_tolerance", self.summary_tolerance, 1.1, 100)
-        _check_range("generate.summary_temperature", self.summary_temperature, 0, 2)
-        _check_range("generate.summary_attempts", self.summary_attempts, 1, 20)
-        _check_range("generate.document_attempts", self.document_attempts, 1, 100)
-        _check_range("generate.terms_per_request", self.terms_per_request, 5, 200)
+        require_range("generate.rows", self.rows, 1, MAX_ROWS)
+        require_range("generate.summary_ratio", self.summary_ratio, 0.01, 0.9)
+        require_range("generate.summary_tolerance", self.summary_tolerance, 1.1, 100)
+        require_range("generate.summary_temperature", self.summary_temperature, 0, 2)
+        require_range("generate.summary_attempts", self.summary_attempts, 1, 20)
+        require_range("generate.document_attempts", self.document_attempts, 1, 100)
+        require_range("generate.terms_per_request", self.terms_per_request, 5, 200)
         if self.token_budget is not None and self.token_budget < 1:
             raise UserError(f"generate.token_budget is {self.token_budget}. Set it above 0, or to null for no budget.")
         folder = Path(self.dir).expanduser()
