@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from summexp.corpus.rows import Row
+from summexp.numerals import unsupported_numbers
 from summexp.scoring.results import Line
 from summexp.scoring.settings import ROUGE_NAMES
-from summexp.text import ngrams, novel_share, unsupported_numbers, words
+from summexp.text import ngrams, novel_share, words
 
 DESCRIPTIVE_NAMES = {
     "length_ratio": "Length / document",

@@ -2,8 +2,9 @@
 
 import re
 
+from summexp.numerals import unsupported_numbers
 from summexp.synthesis.teacher import Finish
-from summexp.text import unsupported_numbers
+from summexp.text import ngrams
 
 _FEWEST_CHARS = 150
 _REPEAT_SPAN = 8  # words; shorter phrases repeat in honest text, such as a pilot's readback
@@ -109,5 +110,5 @@ def _has_placeholder(text: str) -> bool:
 
 def _repeats_itself(words: list[str]) -> bool:
     spans = len(words) - _REPEAT_SPAN + 1
-    distinct = len(set(zip(*(words[offset:] for offset in range(_REPEAT_SPAN)), strict=False)))
+    distinct = len(set(ngrams(words, _REPEAT_SPAN)))
     return spans > 0 and distinct < spans * (1 - _MOST_REPEATED)

@@ -15,6 +15,7 @@ _SCORING_SOURCE = (
     "scoring/predictions.py",
     "scoring/rouge.py",
     "text.py",
+    "numerals.py",
     "tasks/jobs/scoring.py",
 )
 _LIBRARIES = ("tensorflow", "keras", "keras-hub", "tokenizers", "numpy")
