@@ -7,6 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from summexp.terminal import printable
+
 
 @dataclass(frozen=True)
 class JobLine:
@@ -25,9 +27,9 @@ def print_jobs(jobs: Sequence[JobLine]) -> None:
     table.add_column("Run id", no_wrap=True, min_width=32)
     for job in jobs:
         score = "-" if job.rouge_l is None else f"{job.rouge_l:.3f}"
-        table.add_row(job.name, job.state, score, job.run_id, style="red" if job.cause else None)
+        table.add_row(printable(job.name), job.state, score, job.run_id, style="red" if job.cause else None)
     console = Console(markup=False, emoji=False, highlight=False)
     console.print("", table)
     for job in jobs:
         if job.cause:
-            console.print(f"{job.name} did not finish: {job.cause}", soft_wrap=True)
+            console.print(printable(f"{job.name} did not finish: {job.cause}"), soft_wrap=True)

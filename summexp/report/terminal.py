@@ -11,6 +11,7 @@ from summexp.scoring.comparison import Comparison
 from summexp.scoring.factors import shorten
 from summexp.scoring.settings import ROUGE_NAMES
 from summexp.scoring.verdicts import interval_text, number
+from summexp.terminal import printable
 
 _WIDEST = 100
 
@@ -24,8 +25,8 @@ def print_comparison(comparisons: Sequence[Comparison]) -> None:
         console.print(f"\n{comparison.title}{rows}", style="bold")
         console.print(_ranking(comparison))
         for verdict in comparison.verdicts:
-            topic = Text(_printable(verdict.topic) + ": ", "bold green" if verdict.detected else "bold")
-            _paragraph(console, Text.assemble(topic, _printable(verdict.text)))
+            topic = Text(printable(verdict.topic) + ": ", "bold green" if verdict.detected else "bold")
+            _paragraph(console, Text.assemble(topic, printable(verdict.text)))
         if comparison.advice:
             _paragraph(console, Text(comparison.advice, "yellow"))
 
@@ -40,7 +41,7 @@ def _ranking(comparison: Comparison) -> Table:
     for rank, arm in enumerate(comparison.arms, start=1):
         table.add_row(
             str(rank),
-            _printable(arm.label),
+            printable(arm.label),
             "-" if arm.sample.deterministic else str(arm.sample.seeds),
             Text(number(arm.mean.value), "bold"),
             interval_text(*arm.interval),
@@ -53,8 +54,3 @@ def _paragraph(console: Console, text: Text) -> None:
     console.print()
     # In a file or a pipe a verdict stays on one line, where it can be searched for.
     console.print(text, width=_WIDEST if console.is_terminal else None, soft_wrap=not console.is_terminal)
-
-
-def _printable(text: str) -> str:
-    """Labels come from users' data, and must not be able to send the terminal commands."""
-    return "".join(character if character.isprintable() else " " for character in text)

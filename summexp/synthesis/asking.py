@@ -16,8 +16,9 @@ from summexp.synthesis.journal import Journal
 from summexp.synthesis.pacing import Gate, StoppedError
 from summexp.synthesis.settings import TeacherSettings
 from summexp.synthesis.teacher import Finish, Reply, Request, Teacher
+from summexp.terminal import printable
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _LONGEST_PAUSE = 900  # a server that asks for more has a spent quota
 _TYPICAL_TOKENS = 700
@@ -85,7 +86,7 @@ class Asker:
             reply = await self._fetch(request, priority)
             self._journal.put(failure_key if reply.finish is Finish.FAILED else key, reply)
         except (UserError, teacher.FatalError) as error:
-            self.stop(self._printable(error))
+            self.stop(self._safe_message(error))
             raise StoppedError from None
         return reply
 
@@ -119,7 +120,7 @@ class Asker:
         try:
             return await self._send_within_limit(request, priority)  # the server may only just have recovered
         except (teacher.BadRequestError, teacher.TransientError) as error:
-            return Reply(self._printable(error), Finish.FAILED)
+            return Reply(self._safe_message(error), Finish.FAILED)
 
     async def _send_with_retries(self, request: Request, priority: int) -> Reply:
         try:
@@ -172,7 +173,7 @@ class Asker:
     def _slow_down(self, error: teacher.RateLimitError, sent_at: float) -> None:
         self.usage.rate_limited += 1
         if self.usage.rate_limited == 1:
-            logger.info("The teacher asks for fewer requests; slowing down. A lower teacher.rpm avoids the pauses.")
+            log.info("The teacher asks for fewer requests; slowing down. A lower teacher.rpm avoids the pauses.")
         self._slowdowns_since_reply += self._gate.slow_down(sent_at)
         if self._slowdowns_since_reply > self._settings.retries + 2:
             raise teacher.FatalError(f"The teacher answers nothing but {error}. Check the account's quota.")
@@ -200,7 +201,7 @@ class Asker:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._stopped.wait(), seconds)
 
-    def _printable(self, error: Exception) -> str:
+    def _safe_message(self, error: Exception) -> str:
         text = teacher.hide_key(str(error), self._teacher.key if self._teacher else "")
-        text = " ".join("".join(char if char.isprintable() else " " for char in text).split())
+        text = " ".join(printable(text).split())
         return text if len(text) <= 600 else f"{text[:400]} ... {text[-200:]}"

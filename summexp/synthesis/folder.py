@@ -15,7 +15,7 @@ from summexp.errors import UserError
 from summexp.synthesis.journal import Journal
 from summexp.synthesis.pipeline import Rejection, Result
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 DATASET_FILE = "dataset.csv"
 REJECTIONS_FILE = "rejected.csv"
@@ -85,4 +85,4 @@ def _keep_copy(dataset: Path, companions: Sequence[str]) -> None:
     for path in (dataset, *map(dataset.with_name, companions)):
         if path.exists():
             shutil.copy2(path, archive)
-    logger.info("The earlier dataset is kept in %s", archive)
+    log.info("The earlier dataset is kept in %s", archive)

@@ -17,7 +17,7 @@ from summexp.errors import UserError
 from summexp.synthesis.prompts import capacity
 from summexp.synthesis.settings import ALL_TYPES, DEFAULT_ROWS, CategorySettings, DocTypeSettings, GenerateSettings
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _OWN_PROMPTS = "custom"
 
@@ -63,9 +63,7 @@ def make_plan(
                 f"generate.rows is {rows:,}, but the given terms or prompts make only {available:,} distinct prompts. "
                 "Lower it, or give more."
             )
-        logger.info(
-            "The given terms or prompts make %d distinct prompts, so the dataset gets that many rows.", available
-        )
+        log.info("The given terms or prompts make %d distinct prompts, so the dataset gets that many rows.", available)
         rows = math.floor(available)
     order = list(itertools.islice(take_turns(shares, limits), rows))
     return Plan({doc_type.name: doc_type for doc_type in doc_types}, order)

@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from summexp.synthesis.asking import Usage
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _BAR_SECONDS = 0.2
 _LOG_SECONDS = 30
@@ -27,7 +27,7 @@ class Progress:
         rpm = 60 * usage.requests / (now - self._started)
         status = f"{rpm:,.0f} requests/min, {rejections:,} rejected, {usage.tokens:,} tokens"
         if self._bar.disable:
-            logger.info("%s of %s rows, %s", f"{rows:,}", f"{self._wanted:,}", status)
+            log.info("%s of %s rows, %s", f"{rows:,}", f"{self._wanted:,}", status)
         else:
             self._bar.set_postfix_str(status, refresh=False)
             self._bar.update(rows - self._bar.n)

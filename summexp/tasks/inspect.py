@@ -1,10 +1,6 @@
 """`task=inspect`: what a dataset is like, before anything is trained on it."""
 
 from pathlib import Path
-from typing import Any
-
-from rich.console import Console
-from rich.table import Column, Table
 
 from summexp.config import Config, job_dir
 from summexp.corpus.reading import describe_source, read_corpus
@@ -14,8 +10,7 @@ from summexp.corpus.splitting import SPLITS, Splits, split_rows
 from summexp.corpus.statistics import describe
 from summexp.errors import UserError
 from summexp.report.dataset_card import STATS_FILE, stored_provenance, write_card
-
-_PRINTED_TYPES = 20
+from summexp.report.dataset_table import print_dataset
 
 
 def run(config: Config) -> None:
@@ -29,7 +24,8 @@ def run(config: Config) -> None:
     stats = describe(select(corpus.rows, doc_type), chosen)
     stats |= {"source": describe_source(config.data), "skipped": corpus.skipped}
     page = write_card(stats, folder, provenance)
-    _show(stats, page)
+    print_dataset(stats)
+    print(f"Page:       {page}\nStatistics: {page.with_name(STATS_FILE)}")
 
 
 def _check_output(folder: Path, inputs: list[str], holds_generation: bool) -> None:
@@ -41,23 +37,3 @@ def _check_output(folder: Path, inputs: list[str], holds_generation: bool) -> No
         raise UserError(f"output={folder} would replace the data in {stats}. Choose another folder.")
     if holds_generation and [folder.resolve()] not in (paths, [path.parent for path in paths]):
         raise UserError(f"output={folder} holds the card of another, generated dataset. Choose another folder.")
-
-
-def _show(stats: dict[str, Any], page: Path) -> None:
-    figures = ("Rows", "Train", "Val.", "Test", "Doc. words", "Ratio", "Novel pairs")
-    table = Table(Column("Type", overflow="fold"), *(Column(name, justify="right") for name in figures), box=None)
-    types = list(stats["by_type"].items())
-    for label, values in [*types[:_PRINTED_TYPES], ("all", stats)] if len(types) > 1 else types:
-        counts = (values["rows"], *(values["splits"][name] for name in SPLITS), values["document_words"])
-        table.add_row(
-            "".join(letter if letter.isprintable() else " " for letter in label[:60]),
-            *(f"{count:,.0f}" for count in counts),
-            *(f"{share:.1%}" for share in (values["length_ratio"], values["novel_ngrams"]["2"])),
-        )
-    Console(markup=False, emoji=False, highlight=False).print(table)
-    duplicates, leaks = stats["duplicates"], stats["leaks"]
-    print(
-        f"\nDuplicates: {duplicates['exact']:,} exact, {duplicates['near']:,} near. "
-        f"Between splits: {leaks['set_aside']:,} set aside, {leaks['near']:,} near leaks left.\n"
-        f"Page:       {page}\nStatistics: {page.with_name(STATS_FILE)}"
-    )
