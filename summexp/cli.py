@@ -56,7 +56,7 @@ class SweepCallback(Callback):
 
 
 @hydra.main(config_path=str(CONF_DIR), config_name="config", version_base="1.3")
-def run_job(values: DictConfig) -> None:
+def run_task(values: DictConfig) -> None:
     try:
         config = typed_config(values)
         config.check()
@@ -114,7 +114,7 @@ def _run_command() -> int:
         return 0
     failed = False
     try:
-        run_job()
+        run_task()
     except JobFailedError:
         failed = True
     except KeyboardInterrupt:

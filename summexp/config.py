@@ -9,7 +9,7 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from summexp.corpus.settings import DataSettings
+from summexp.corpus.settings import HUB_PREFIX, DataSettings, existing_path
 from summexp.errors import UserError
 from summexp.models.settings import DecodeSettings, LossSettings, ModelSettings, TrainSettings
 from summexp.scoring.settings import CompareSettings
@@ -96,8 +96,8 @@ class Config:
             raise UserError(
                 "task=summarize reads `input`, not data.path. Write input=FILE, or input=- for standard input."
             )
-        if self.input not in (None, "-") and not Path(str(self.input)).expanduser().exists():
-            raise UserError(f"input {self.input!r} does not exist. Name a text file, a folder or a table.")
+        if self.input is not None and self.input != "-" and not self.input.startswith(HUB_PREFIX):
+            existing_path(self.input, "input")
         if self.output is not None and task in (*SCORED_TASKS, "generate"):
             raise UserError(f"task={task} takes no `output`. task=export writes a model; generate.dir takes a dataset.")
         for settings in (self.data, self.model, self.loss, self.train, self.eval, self.decode, self.compare):

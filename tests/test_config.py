@@ -46,6 +46,17 @@ def test_the_command_line_wins_over_a_preset():
     assert (config.model.name, config.train.lr, config.train.batch_size) == ("t5", 2e-4, 5)
 
 
+def test_a_hub_data_set_is_an_input():
+    config_of("task=summarize", "input='hf://owner/name'").check()
+
+
+def test_a_name_may_start_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~draft.txt").write_text("A term")
+    config_of("task=summarize", "input='~draft.txt'").check()
+    config_of("task=generate", "generate.dir='~data'", "generate.terms_file='~draft.txt'").check()
+
+
 def test_the_original_settings_follow_the_family():
     gpt2, t5 = (config_of("experiment=original", f"model={model}").train for model in ("gpt2", "t5_base"))
     assert (gpt2.epochs, gpt2.batch_size, gpt2.lr) == (5, 8, 5e-5)
@@ -83,7 +94,9 @@ MISTAKES = [
     (["seed=one"], "seed cannot take that value"),
     (["loss=equal,double"], "Add -m"),
     (["-m", "seed=0,1", "data.doc_type=poem"], "No row has the type 'poem'"),
-    (["task=summarize", "input=nothing.txt"], "does not exist"),
+    (["task=summarize", "input=nothing.txt"], "no file or folder 'nothing.txt'"),
+    (["task=summarize", "input=~draft.txt"], "no file or folder '~draft.txt'"),
+    (["tracking.uri=http://me:hunter2@[localhost"], "address is malformed"),
     (["loss=0.5"], "loss.doc_weight takes any number"),
     (["-m", "loss=1,0"], "loss.doc_weight takes any number"),
     (["model=openai-community/gpt2"], "model.checkpoint takes"),

@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 from urllib.parse import urlsplit
 
+from summexp.corpus.settings import local_path
 from summexp.errors import UserError
 from summexp.limits import require_range
 
@@ -180,7 +180,7 @@ class GenerateSettings:
         require_range("generate.terms_per_request", self.terms_per_request, 5, 200)
         if self.token_budget is not None and self.token_budget < 1:
             raise UserError(f"generate.token_budget is {self.token_budget}. Set it above 0, or to null for no budget.")
-        folder = Path(self.dir).expanduser()
+        folder = local_path(self.dir)
         if not self.dir.strip() or folder.is_file():
             raise UserError(f"generate.dir ({self.dir!r}) is not a folder. Name the folder that receives dataset.csv.")
         if self.terms_file and self.prompts_file:
@@ -188,7 +188,7 @@ class GenerateSettings:
                 "Finished prompts need no terms. Set generate.terms_file or generate.prompts_file, not both."
             )
         for setting, path in (("terms_file", self.terms_file), ("prompts_file", self.prompts_file)):
-            if path and not Path(path).expanduser().is_file():
+            if path and not local_path(path).is_file():
                 raise UserError(
                     f"There is no file {path}. Set generate.{setting} to a text file with one entry a line."
                 )

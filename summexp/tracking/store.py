@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from filelock import FileLock
 
 from summexp.errors import UserError
-from summexp.tracking.settings import TrackingSettings
+from summexp.tracking.settings import TrackingSettings, password_in
 
 # MLflow reads these when it is imported.
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -31,11 +31,12 @@ class Store:
     def __init__(self, uri: str, experiment: str, create: bool = True) -> None:
         self.uri = uri
         self.experiment = experiment
+        password = password_in(uri)
         try:
             self.client, self.experiment_id = _connect(uri, experiment, create)
         except MlflowException as error:
             # The address may hold a password, which MLflow's own message repeats.
-            cause = error.message.replace(urlsplit(uri).password or "\0", "***")
+            cause = error.message.replace(password or "\0", "***")
             raise UserError(
                 f"MLflow cannot use its store. Check tracking.uri and MLFLOW_TRACKING_URI. It says: {cause}"
             ) from None
