@@ -1,8 +1,10 @@
 """Which settings a sweep varied, and short names for its arms."""
 
+import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 
 Settings = Mapping[str, str]
@@ -94,8 +96,20 @@ def confounders(factor: str, group: Sequence[Settings]) -> list[str]:
     return [key for key in differing_keys(group) if key != factor and not key.startswith(_FOLLOWERS.get(factor, ()))]
 
 
+def join_types(labels: Iterable[str]) -> str:
+    """The value of DOC_TYPE: a line of CSV, since a label may hold a comma."""
+    line = io.StringIO()
+    csv.writer(line).writerow(labels)
+    return line.getvalue().removesuffix("\r\n")
+
+
 def trained_types(settings: Settings) -> set[str]:
-    return set(settings[DOC_TYPE].split(","))
+    return {label for labels in csv.reader(io.StringIO(settings[DOC_TYPE])) for label in labels}
+
+
+def file_names(paths: str) -> str:
+    """The short form of one path or several, with or without a list's brackets."""
+    return "+".join(PurePath(path).name for path in paths.removeprefix("[").removesuffix("]").split(","))
 
 
 def shorten(value: str) -> str:
@@ -113,7 +127,7 @@ def describe(key: str, settings: Settings) -> str:
         return "mix" if value == ALL_TYPES else "+".join(sorted(trained_types(settings)))
     if key == DOC_WEIGHT and float(value) in _LOSS_NAMES:
         return _LOSS_NAMES[float(value)]
-    short = PurePath(value).name if key in ("data.path", "model.checkpoint") else shorten(value)
+    short = file_names(value) if key in ("data.path", "model.checkpoint") else shorten(value)
     return f"{key.rpartition('.')[2]}={short}"
 
 

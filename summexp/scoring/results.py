@@ -16,7 +16,6 @@ class RunResult:
     rows_digest: str  # of the scored rows; runs that differ in it are never ranked together
     lines: list[Line]
     curve: list[tuple[int, float]]  # validation summary NLL by step
-    metrics: dict[str, float]
     baseline: bool = False
 
     @property

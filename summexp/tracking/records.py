@@ -96,7 +96,6 @@ class Record:
             rows_digest=job["rows_digest"],
             lines=lines,
             curve=self.curve() if job["settings"].get("task") == "train" else [],
-            metrics=self.metrics,
             baseline=job["family"] == "lead",
         )
 

@@ -42,7 +42,7 @@ def run(settings, scores, seed=0, types=("news", "chat", "email"), digest="d1" *
         [(step, 2 + 1 / (step + 1) - float(np.mean(scores))) for step in (0, 5, 10)] if "train.lr" in settings else []
     )
     run_id = f"{'-'.join(settings.values())}-{seed}"
-    return RunResult(run_id, settings, seed, family, "test", digest, lines, curve, {}, baseline=name == "lead")
+    return RunResult(run_id, settings, seed, family, "test", digest, lines, curve, baseline=name == "lead")
 
 
 def sweep(arms, seeds=3, rows=120, **options):

@@ -7,6 +7,7 @@ import pytest
 
 from summexp.errors import UserError
 from summexp.scoring.comparison import compare
+from summexp.scoring.factors import join_types
 from summexp.scoring.settings import CompareSettings
 from tests.scoring.fakes import LEAD, run, study, sweep, trained
 
@@ -118,6 +119,20 @@ def test_transfer_is_also_judged_on_unseen_types_alone():
     verdicts = {verdict.topic: verdict for verdict in comparison.verdicts}
     assert not verdicts["Mix against single types"].detected
     assert "t5/mix beats the average single type by 0." in verdicts["Transfer to other types"].text
+
+
+def test_a_type_with_a_comma_is_not_unseen_by_the_arm_that_trained_on_it():
+    single = trained(doc_type=join_types(["Letter, formal"]))
+    comparison = compared(sweep([(trained(), 0.3), (single, 0.3)], types=("Letter, formal", "Letter", "chat")))
+    [unseen] = [pair for pair in comparison.pairs if pair.rows == "unseen types"]
+    assert (unseen.second, unseen.gap.rows) == ("gpt2/Letter, formal", 80)
+    assert join_types(["chat", "news"]) == "chat,news"  # as stored runs have it
+
+
+def test_a_list_of_files_is_named_by_all_of_them():
+    arms = [(trained(data__path=f"data/{name}.csv,data/common.csv"), 0.3) for name in "ab"]
+    labels = {arm.label for arm in compared(sweep(arms)).arms}
+    assert labels == {"gpt2/path=a.csv+common.csv", "gpt2/path=b.csv+common.csv"}
 
 
 def test_transfer_without_unseen_rows_says_so():

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from pathlib import PurePath
 
 from summexp.config import Config, typed_values
+from summexp.scoring.factors import file_names
 
 _NAMED = ("seed", "doc_type", "data.", "model.max_tokens", "model.lr", "train.", "eval.", "decode.")
 
@@ -25,7 +26,7 @@ def job_name(config: Config, overrides: Sequence[str], swept: Collection[str] | 
         parts.append(f"doc_weight={config.loss.doc_weight:g}" if "loss.doc_weight" in typed else config.loss.name)
     for key, value in typed.items():
         if key.startswith(_NAMED) and (swept is None or key in swept):
-            shown = PurePath(value).name if key == "data.path" else value
+            shown = file_names(value) if key == "data.path" else value
             parts.append(f"{key.removeprefix('train.').removeprefix('decode.')}={shown}")
     return " ".join(parts)
 

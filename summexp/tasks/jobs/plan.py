@@ -14,6 +14,7 @@ from summexp.corpus.settings import as_list
 from summexp.models.checkpoints import Checkpoint, resolve_checkpoint
 from summexp.models.device import resolve_precision
 from summexp.models.settings import ModelSettings
+from summexp.scoring.factors import join_types
 from summexp.tasks.jobs.chosen import chosen_model
 from summexp.tasks.jobs.naming import model_label
 from summexp.tasks.jobs.rows import JobRows, choose_rows
@@ -97,7 +98,7 @@ class Plan:
     def _trained_types(self) -> str:
         """As the data spells them, however they were typed."""
         typed = set(map(label_key, as_list(self.config.data.doc_type)))
-        return ",".join(doc_types(self.rows.train)) if typed and "all" not in typed else "all"
+        return join_types(doc_types(self.rows.train)) if typed and "all" not in typed else "all"
 
     def _loss(self) -> dict[str, Any]:
         return {"loss.doc_weight": self.config.loss.doc_weight} if self.config.model.family == "gpt2" else {}
