@@ -2,10 +2,12 @@ import csv
 import gc
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import psutil
 import pytest
 
+from summexp.corpus import dataset
 from tests.commands import GPT2, T5, TINY, predictions, runs, scores, store, trained
 
 METRICS = [
@@ -91,8 +93,10 @@ def test_two_families_and_three_losses_train_four_models(summexp):
         assert len({row["arm"] for row in csv.DictReader(file)}) == 5  # with the baseline
 
 
-def test_transfer_trains_each_type_and_the_mix_on_equal_rows_and_scores_all_types(summexp):
+def test_transfer_trains_each_type_and_the_mix_on_equal_rows_and_scores_all_types(summexp, monkeypatch):
+    monkeypatch.setattr(dataset, "read_corpus", reads := Mock(wraps=dataset.read_corpus))
     summexp("experiment=transfer", *T5)
+    assert reads.call_count == 1
     jobs = runs()
     assert [run.data.params["data.doc_type"] for run in jobs] == ["all", "Café chat", "note"]
     assert {run.data.metrics["train/rows"] for run in jobs} == {6}

@@ -11,8 +11,7 @@ from omegaconf import DictConfig, open_dict
 
 from summexp.arguments import quote
 from summexp.config import Config, typed_config
-from summexp.corpus.reading import read_corpus
-from summexp.corpus.splitting import split_rows
+from summexp.corpus.dataset import load_dataset
 from summexp.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -42,7 +41,7 @@ def swept_keys(jobs: list[list[str]]) -> list[str]:
 def add_doc_type_sweep(values: DictConfig) -> None:
     """Sweep over the mix and each type that has training rows, all cut to the size of the smallest."""
     data = job_config(values, job_overrides(values)[0]).data
-    counts = Counter(row.doc_type for row in split_rows(read_corpus(data).rows).train if row.doc_type)
+    counts = Counter(row.doc_type for row in load_dataset(data).splits.train if row.doc_type)
     # One stray label must not shrink every arm to a row or two.
     typical = median(counts.values()) if counts else 0
     if rare := sorted(label for label, count in counts.items() if count < typical / 10):

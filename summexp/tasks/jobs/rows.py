@@ -4,11 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from summexp.config import Config
+from summexp.corpus.dataset import load_dataset
 from summexp.corpus.duplicates import fingerprint
-from summexp.corpus.reading import read_corpus
 from summexp.corpus.rows import Row
-from summexp.corpus.selection import digest
-from summexp.corpus.splitting import split_rows
 from summexp.errors import UserError
 
 
@@ -28,9 +26,8 @@ def document_prints(rows: list[Row]) -> list[str]:
 
 def choose_rows(config: Config, trained_on: Collection[str] = ()) -> JobRows:
     """`trained_on` holds the `document_prints` of a stored model, which must not be scored on those documents."""
-    corpus = read_corpus(config.data)
-    splits = split_rows(corpus.rows)
-    data, evaluation = config.data, config.eval
+    dataset = load_dataset(config.data)
+    splits, data, evaluation = dataset.splits, config.data, config.eval
     trains = config.task.name == "train" and config.model.family != "lead"
     train = (splits.require if trains else splits.get)("train", data.doc_type, data.max_train_rows)
     picks_epoch = trains and config.train.epochs > 1
@@ -52,7 +49,7 @@ def choose_rows(config: Config, trained_on: Collection[str] = ()) -> JobRows:
         train=train,
         validation=validation,
         scored=scored,
-        digest=digest(corpus.rows),
+        digest=dataset.digest,
         set_aside=len(splits.set_aside) + seen,
-        skipped=sum(corpus.skipped.values()),
+        skipped=dataset.skipped,
     )

@@ -1,0 +1,42 @@
+"""The data of a process's jobs, read and split once for as long as its files stay the same."""
+
+from dataclasses import dataclass
+
+from summexp.corpus.reading import read_corpus
+from summexp.corpus.selection import digest
+from summexp.corpus.settings import HUB_PREFIX, DataSettings, as_list, local_path
+from summexp.corpus.sources import tables_in
+from summexp.corpus.splitting import Splits, split_rows
+
+_MOST_KEPT = 4  # a sweep over data.path takes its datasets in turn
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Shared between jobs, so take rows with `splits.get` or `splits.require`, which give new lists."""
+
+    splits: Splits
+    digest: str
+    skipped: int
+
+
+_kept: dict[str, Dataset] = {}
+
+
+def load_dataset(settings: DataSettings) -> Dataset:
+    settings.check()
+    key = repr((settings.path, settings.columns, settings.encoding, _file_states(settings)))
+    if key not in _kept:
+        if len(_kept) == _MOST_KEPT:
+            del _kept[next(iter(_kept))]
+        corpus = read_corpus(settings)
+        _kept[key] = Dataset(split_rows(corpus.rows), digest(corpus.rows), sum(corpus.skipped.values()))
+    return _kept[key]
+
+
+def _file_states(settings: DataSettings) -> list[tuple[object, ...]]:
+    """The change time also shows an edit that kept the size and put the modification time back."""
+    paths = [local_path(location) for location in as_list(settings.path) if not location.startswith(HUB_PREFIX)]
+    files = [file for path in paths for file in (tables_in(path) if path.is_dir() else [path])]
+    found = ((file, file.stat()) for file in files if file.exists())
+    return [(file, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in found]

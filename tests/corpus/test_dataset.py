@@ -1,0 +1,54 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from summexp.corpus.dataset import load_dataset
+from summexp.corpus.settings import Columns, DataSettings
+from summexp.errors import UserError
+from tests.commands import wait_for, write_rows
+
+
+@pytest.fixture
+def rows(tmp_path):
+    write_rows(tmp_path / "rows.jsonl")
+    return tmp_path / "rows.jsonl"
+
+
+def load(path, **settings):
+    return load_dataset(DataSettings(str(path), **settings))
+
+
+def test_jobs_that_choose_other_rows_share_one_reading(rows):
+    assert load(rows) is load(rows, doc_type="note", max_train_rows=2)
+    load(rows).splits.get("train").clear()
+    assert len(load(rows).splits.get("train")) == 12
+    assert load(rows, columns=Columns("summary", "document")).digest != load(rows).digest
+
+
+def test_an_edit_is_seen_even_if_size_and_date_stay(rows):
+    before, stat = load(rows), rows.stat()
+    wait_for(lambda: write_rows(rows, word="barge") and rows.stat().st_ctime_ns != stat.st_ctime_ns)
+    os.utime(rows, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    assert rows.stat().st_size == stat.st_size
+    assert load(rows).digest != before.digest
+
+
+def test_a_folders_new_and_lost_files_are_seen(rows):
+    before = load(rows.parent)
+    write_rows(rows.with_name("more.jsonl"), word="barge")
+    assert len(load(rows.parent).splits.train) == 2 * len(before.splits.train)
+    rows.with_name("more.jsonl").unlink()
+    rows.unlink()
+    with pytest.raises(UserError, match="holds no table"):
+        load(rows.parent)
+
+
+def test_one_name_in_two_working_folders_is_two_datasets(tmp_path, monkeypatch):
+    digests = set()
+    for word in ("ferry", "barge"):
+        (tmp_path / word).mkdir()
+        monkeypatch.chdir(tmp_path / word)
+        write_rows(Path("rows.jsonl"), word=word)
+        digests.add(load("rows.jsonl").digest)
+    assert len(digests) == 2
