@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import shutil
@@ -7,13 +8,18 @@ from contextlib import chdir
 import absl.logging
 import pytest
 
-from tests.commands import Outcome, write_rows
+from tests.commands import GPT2, Outcome, write_rows
 from tests.tiny_models import write_tiny_gpt2, write_tiny_t5
 
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", HF_HUB_DISABLE_TELEMETRY="1", RAY_USAGE_STATS_ENABLED="0")
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 # Hydra closes all log handlers when a job starts, and absl's would take pytest's captured stream with it.
 absl.logging.get_absl_handler().python_handler.stream = sys.__stderr__
+
+
+def pytest_collection_finish():
+    # Every full collection of garbage would otherwise walk all that TensorFlow has imported.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -60,3 +66,14 @@ def summexp(project, monkeypatch, capfd):
     handlers = root.handlers[:]
     yield run
     root.handlers[:] = handlers  # the command's own write to this test's stream and folder
+
+
+@pytest.fixture
+def one_run(summexp, project, project_template):
+    """The project as `summexp(*GPT2)` leaves it. The first test trains, and the others get a copy."""
+    kept = project_template.with_name("one run")
+    if kept.exists():
+        shutil.copytree(kept, project, dirs_exist_ok=True)
+    else:
+        summexp(*GPT2)
+        shutil.copytree(project, kept)

@@ -26,23 +26,14 @@ class StoredModel:
     record: "Record | None"  # None for a folder
 
 
+def is_in_store(run: str) -> bool:
+    """Whether finding this model takes MLflow."""
+    return run == BEST or (len(run) == 32 and run.isalnum() and not local_path(run).is_dir())
+
+
 def find_model(run: str, tracking: TrackingSettings, decode_changes: dict[str, Any]) -> StoredModel:
     """The model with the decoding settings that it was scored with, but for `decode_changes`."""
-    record = None
-    if run not in (BEST, "") and local_path(run).is_dir():
-        folder = local_path(run)
-        manifest = read_manifest(folder)
-        if manifest is None:
-            raise UserError(
-                f"{run} is not a folder written by task=export. To score or train another checkpoint, "
-                "set model.checkpoint instead of run."
-            )
-        decode = manifest.decode
-    elif run != BEST and not (len(run) == 32 and run.isalnum()):
-        raise UserError(
-            f"There is no folder {run!r}. Set run to `best`, an exported folder or a run's 32-character id."
-        )
-    else:
+    if is_in_store(run):
         from summexp.tracking.records import best_record, get_record
         from summexp.tracking.store import open_store
 
@@ -51,8 +42,24 @@ def find_model(run: str, tracking: TrackingSettings, decode_changes: dict[str, A
         # A run that shares another's training has decoding settings of its own.
         folder, decode = record.model_folder(), DecodeSettings(**record.job["config"]["decode"])
         log.info("Using run %s (%s).", record.id, record.name)
+    else:
+        record, folder, decode = None, local_path(run), _exported_decoding(run)
     if unknown := decode_changes.keys() - vars(decode).keys():
         raise UserError(f"There is no decoding setting {min(unknown)!r}. Choose from: {', '.join(vars(decode))}.")
     decode = replace(decode, **decode_changes)
     decode.check()
     return StoredModel(folder, decode, record)
+
+
+def _exported_decoding(run: str) -> DecodeSettings:
+    if not run or not local_path(run).is_dir():
+        raise UserError(
+            f"There is no folder {run!r}. Set run to `best`, an exported folder or a run's 32-character id."
+        )
+    manifest = read_manifest(local_path(run))
+    if manifest is None:
+        raise UserError(
+            f"{run} is not a folder written by task=export. To score or train another checkpoint, "
+            "set model.checkpoint instead of run."
+        )
+    return manifest.decode

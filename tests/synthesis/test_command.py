@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -33,8 +34,8 @@ def start(folder, *arguments):
     )
 
 
-def test_a_killed_run_with_faults_ends_with_exactly_its_rows(tmp_path, monkeypatch):
-    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+def test_a_killed_run_with_faults_ends_with_exactly_its_rows(tmp_path, project_template):
+    shutil.copy(project_template / "mlflow.db", tmp_path)
     midway, faults, answered = threading.Event(), random_faults(0.2), Counter()
 
     def fault(call):

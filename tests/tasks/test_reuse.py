@@ -22,8 +22,7 @@ def test_a_repeated_sweep_links_the_finished_jobs(summexp):
     assert predictions(again) == predictions(first)
 
 
-def test_decoding_settings_share_one_training_even_when_forced(summexp):
-    summexp(*GPT2)
+def test_decoding_settings_share_one_training_even_when_forced(summexp, one_run):
     summexp("-m", *GPT2, "decode.max_new_tokens=2,9", "force=true")
     _, short, long = runs()
     assert (trained(short), trained(long)) == (True, False)
@@ -42,8 +41,7 @@ def test_runs_follow_their_folder_when_it_is_renamed(summexp, project, monkeypat
     assert not project.exists()
 
 
-def test_content_decides_what_is_reused_and_names_do_not(summexp):
-    summexp(*GPT2)
+def test_content_decides_what_is_reused_and_names_do_not(summexp, one_run):
     shutil.copy("rows.jsonl", "renamed.jsonl")
     summexp(*GPT2, "data.path=renamed.jsonl")
     write_rows("rows.jsonl", word="barge")
@@ -54,8 +52,7 @@ def test_content_decides_what_is_reused_and_names_do_not(summexp):
     assert [trained(run) for run in runs()] == [True, False, True, True, True]
 
 
-def test_a_run_that_was_deleted_or_lost_its_model_is_not_reused(summexp):
-    summexp(*GPT2)
+def test_a_run_that_was_deleted_or_lost_its_model_is_not_reused(summexp, one_run):
     store().client.delete_run(runs()[0].info.run_id)
     summexp(*GPT2)
     for weights in Path("mlruns").rglob("model.safetensors"):
@@ -65,8 +62,7 @@ def test_a_run_that_was_deleted_or_lost_its_model_is_not_reused(summexp):
 
 
 @pytest.mark.slow
-def test_an_edited_loss_is_never_served_from_an_old_run(summexp, tmp_path):
-    summexp(*GPT2)
+def test_an_edited_loss_is_never_served_from_an_old_run(one_run, tmp_path):
     copy = tmp_path / "checkout"
     for name in ("summexp", "conf"):
         shutil.copytree(ROOT / name, copy / name)
@@ -131,8 +127,7 @@ def test_a_run_whose_machine_went_down_is_closed_by_the_next_command(summexp):
     assert [client.get_run(run_id).info.status for run_id in ids] == ["KILLED", "RUNNING", "RUNNING"]
 
 
-def test_runs_and_models_of_a_later_format_are_refused_plainly(summexp):
-    summexp(*GPT2)
+def test_runs_and_models_of_a_later_format_are_refused_plainly(summexp, one_run):
     summexp("task=export", "output=model")
     manifest = Path("model/summexp.json")
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))

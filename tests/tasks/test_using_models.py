@@ -79,8 +79,7 @@ def test_a_typed_model_is_not_silently_replaced_by_the_best_run(summexp):
     assert "takes its model from `run`" in summexp("task=export", "model=t5", "output=x", ok=False).err
 
 
-def test_a_table_keeps_its_order_and_its_empty_and_very_long_documents(summexp):
-    summexp(*GPT2)
+def test_a_table_keeps_its_order_and_its_empty_and_very_long_documents(summexp, one_run):
     documents = ["First one.", "", "A long one goes on. " * 300, "=1+1"]
     with Path("in.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("id", "document"), *enumerate(documents)])
@@ -92,8 +91,16 @@ def test_a_table_keeps_its_order_and_its_empty_and_very_long_documents(summexp):
 
 
 @pytest.mark.slow
-def test_as_a_filter_it_prints_only_the_summary_and_leaves_no_files(summexp):
-    summexp(*GPT2)
+def test_a_fresh_process_finds_the_best_run_while_it_loads(one_run):
+    [run] = runs()
+    line = predictions(run)[0]
+    outcome = run_process("task=summarize", "run=best", stdin=line["document"])
+    assert (outcome.code, outcome.out) == (0, one_line(line["prediction"]) + "\n")
+    assert outcome.err == f"Using run {run.info.run_id} ({run.info.run_name}).\n"
+
+
+@pytest.mark.slow
+def test_as_a_filter_it_prints_only_the_summary_and_leaves_no_files(summexp, one_run):
     summexp("task=export", "output=model")
     line = predictions(runs()[0])[0]
     before = set(Path().rglob("*"))
