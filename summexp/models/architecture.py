@@ -7,8 +7,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from summexp.models.attention import Memory
 from summexp.models.backend import Tensor, Tree
+from summexp.models.cache import Memory
 from summexp.models.layers import Style
 from summexp.models.packing import Pack, Stream
 from summexp.models.prompts import Example
@@ -18,7 +18,7 @@ class Step(NamedTuple):
     """One position of every sequence that is being decoded."""
 
     positions: Tensor  # (rows,) counted from the prompt's start
-    prompt_bias: Tensor  # (documents, 1, 1, L): hides the padding of the prompts' memory
+    prompt_biases: list[Tensor]  # (documents, 1, 1, L): hides the padding in each band of the prompts' memory
     written_bias: Tensor  # (T,): hides the unused slots of the summaries' memory, this position included in T
     slides: bool
 
@@ -60,5 +60,7 @@ class Architecture(ABC):
         """Each decoder layer's flat keys and values for the prompts."""
 
     @abstractmethod
-    def step(self, body: Tree, embedded: Tensor, step: Step, prompts: list[Memory], written: list[Memory]) -> Tensor:
+    def step(
+        self, body: Tree, embedded: Tensor, step: Step, prompts: list[list[Memory]], written: list[Memory]
+    ) -> Tensor:
         """The head's input for one more token. Replaces the items of `written` with extended ones."""

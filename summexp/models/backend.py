@@ -85,6 +85,16 @@ def vjp(function: Callable[[Tree], Tensor], inputs: Tree) -> tuple[Tensor, Calla
     return output, lambda gradient: tree.map_structure(tf.convert_to_tensor, tape.gradient(output, inputs, gradient))
 
 
+def take(x: Tensor, indices: Tensor, axis: int = 0) -> Tensor:
+    """Keras's `take` adds three operations, to allow negative indices."""
+    return ops.take(x, indices, axis=axis) if _JAX else tf.gather(x, indices, axis=axis)
+
+
+def shape(x: Tensor) -> Sequence[Any]:
+    """Keras's `shape` traces four operations for each unknown size."""
+    return tf.unstack(tf.shape(x)) if None in tuple(x.shape) else tuple(x.shape)
+
+
 def each(function: Callable[..., Tree], *arguments: Iterable[Any]) -> list[Tree]:
     """Maps a kernel whose work is too small to keep all cores busy. No gradient passes through."""
     rows = list(zip(*arguments, strict=True))
@@ -103,7 +113,9 @@ def _xla(function: Callable[..., Tree]) -> Callable[..., Tree]:
 
 def _graph_for_any_shape(function: Callable[..., Tree], arrays: list[Tensor]) -> Callable[..., Tree]:
     specs = [tf.TensorSpec([None] * len(array.shape), array.dtype) for array in arrays]
-    return tf.function(function, autograph=False).get_concrete_function(*specs)
+    graph = tf.function(function, autograph=False).get_concrete_function(*specs)
+    # The public call binds each argument to the signature again, which takes four times as long as a small kernel.
+    return lambda *tensors: graph._call_flat(list(tensors), graph.captured_inputs)
 
 
 def _traced(function: Callable[..., Tree], compile_flat: Callable[..., Callable[..., Tree]]) -> Callable[..., Tree]:

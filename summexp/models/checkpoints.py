@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from summexp.corpus.settings import local_path
 from summexp.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ class Checkpoint:
 
 def resolve_checkpoint(hub_id_or_folder: str | Path) -> Checkpoint:
     """A Hub id is served from the cache when it is there, so that only its first use needs the network."""
-    folder = Path(hub_id_or_folder).expanduser()
+    folder = local_path(hub_id_or_folder)
     if folder.is_dir():
         return Checkpoint(folder.resolve(), read_config(folder)["model_type"], _digest(folder))
     folder = _snapshot(str(hub_id_or_folder))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from summexp.models.backend import Tensor, ops
+from summexp.models.backend import Tensor, ops, shape, take
 
 _ROWS, _BLOCK = 8192, 64
 
@@ -39,9 +39,9 @@ def mask(noise: Noise, width: Tensor) -> Tensor:
     hashed = ops.expand_dims(noise.keys, -1) + ops.arange(blocks, dtype="int32") * 0x3C6EF35F
     hashed = (hashed ^ ops.right_shift(hashed, 15)) * 0x2C1B3C6D
     rows = (hashed ^ ops.right_shift(hashed, 16)) & (_ROWS - 1)
-    picked = ops.take(ops.stop_gradient(noise.table), rows, axis=0)
-    return ops.reshape(picked, (*ops.shape(noise.keys), blocks * _BLOCK))[..., :width]
+    picked = take(ops.stop_gradient(noise.table), rows)
+    return ops.reshape(picked, (*shape(noise.keys), blocks * _BLOCK))[..., :width]
 
 
 def dropout(x: Tensor, noise: Noise | None) -> Tensor:
-    return x if noise is None else x * ops.cast(mask(noise, ops.shape(x)[-1]), x.dtype)
+    return x if noise is None else x * ops.cast(mask(noise, shape(x)[-1]), x.dtype)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from summexp.models import attention, layers
+from summexp.models import attention, cache, layers
 from summexp.models.architecture import Architecture, Step
-from summexp.models.attention import Memory
-from summexp.models.backend import Tensor, Tree, keras_hub, kernel, ops
+from summexp.models.backend import Tensor, Tree, keras_hub, kernel, take
+from summexp.models.cache import Memory, Source
 from summexp.models.dropout import Noise, at, dropout, noise_for
 from summexp.models.layers import Style
 from summexp.models.packing import Group, Pack, Stream, pack_continuations
@@ -86,9 +86,9 @@ class Gpt2(Architecture):
             if depth == self.layers and pack.scored is not None:
                 # Nothing reads the last layer's output at the other positions; they only supply keys and values.
                 keys_and_values = self._project(layer, x, "key", "value")
-                x = ops.take(x, pack.scored, axis=0)
+                x = take(x, pack.scored)
                 qkv = self._project(layer, x, "query") + keys_and_values
-                noise = noise_for(noise_table, ops.take(stream.dropout_keys, pack.scored, axis=0))
+                noise = noise_for(noise_table, take(stream.dropout_keys, pack.scored))
                 groups, masks = pack.cross_groups, attention.masks(pack.cross_groups)
             else:
                 qkv = self._project(layer, x, "query", "key", "value")
@@ -107,7 +107,9 @@ class Gpt2(Architecture):
             x = self._finish(layer, x, qkv, stream.groups, masks, None)
         return [*memories, self._project(body["layers"][-1], x, "key", "value")]
 
-    def step(self, body: Tree, embedded: Tensor, step: Step, prompts: list[Memory], written: list[Memory]) -> Tensor:
+    def step(
+        self, body: Tree, embedded: Tensor, step: Step, prompts: list[list[Memory]], written: list[Memory]
+    ) -> Tensor:
         x = _embed(body["positions"], embedded, step.positions, None)
         for i, layer in enumerate(body["layers"]):
             x, written[i] = _step_layer(self.style, layer, x, step, prompts[i], written[i])
@@ -137,12 +139,13 @@ def _dense(layer: Any, name: str, shape: tuple[int, ...] = (), third: int | None
 
 @kernel
 def _embed(table: Tensor, embedded: Tensor, positions: Tensor, noise: Noise | None) -> Tensor:
-    return dropout(embedded + ops.take(table, positions, axis=0), noise)
+    return dropout(embedded + take(table, positions), noise)
 
 
 @kernel
-def _step_layer(style: Style, layer: Tree, x: Tensor, step: Step, prompt: Memory, written: Memory) -> Tree:
-    query, written = attention.extend(style, layer["attention"], x, written, step.slides)
-    attended = attention.attend_cached(style, query, [(prompt, step.prompt_bias), (written, step.written_bias)])
+def _step_layer(style: Style, layer: Tree, x: Tensor, step: Step, prompt: list[Memory], written: Memory) -> Tree:
+    query, written = cache.extend(style, layer["attention"], x, written, step.slides)
+    sources = [Source(prompt, step.prompt_biases), Source([written], [step.written_bias])]
+    attended = cache.attend(style, query, sources)
     x = layers.add_output(layer["attention"]["output"], x, attended, None)
     return layers.add_feed_forward(style, layer["feed_forward"], x, None), written

@@ -1,20 +1,19 @@
-"""The weighted loss and its gradients. The vocabulary head is fused with the cross-entropy and runs in chunks."""
+"""The weighted loss of a step and its gradients, a pack of examples at a time."""
 
 import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from summexp.models import backend
+from summexp.models import backend, head
 from summexp.models.architecture import Architecture
-from summexp.models.backend import Tensor, Tree, kernel, ops, program, tree
+from summexp.models.backend import Tensor, Tree, ops, program, take, tree
 from summexp.models.dropout import draw_table
 from summexp.models.network import Network, Parameters
 from summexp.models.packing import Pack, share_out
 from summexp.models.prompts import Example
 
 _HEAD_ROWS = 512  # 100 MB of GPT-2's logits
-_SMALLEST_PROBABILITY = 1e-37  # float32 ends here, so one token's NLL is read as 85 at most; its gradient is exact
 
 
 def measure(network: Network, examples: Sequence[Example], doc_weight: float) -> tuple[float, float]:
@@ -59,10 +58,6 @@ def loss_and_gradients(
     return loss, tree.flatten(gradients)
 
 
-def logits(head: Tensor, hidden: Tensor) -> Tensor:
-    return ops.cast(ops.matmul(ops.cast(hidden, head.dtype), ops.transpose(head, (1, 0))), "float32")
-
-
 def _total_weight(network: Network, examples: Sequence[Example], doc_weight: float) -> float:
     prompt_weight = doc_weight if network.architecture.continues_prompt else 0
     return sum(prompt_weight * (len(example.prompt) - 1) + len(example.summary) for example in examples)
@@ -80,14 +75,14 @@ def _chunks(rows: int) -> list[slice]:
 
 
 def _embed(parameters: Parameters, pack: Pack) -> list[Tensor]:
-    return [ops.take(parameters.embedding, stream.ids, axis=0) for stream in pack.streams]
+    return [take(parameters.embedding, stream.ids) for stream in pack.streams]
 
 
 @program
 def _pack_nll(architecture: Architecture, parameters: Parameters, pack: Pack) -> Tensor:
     pack = backend.to_device(pack)
     hidden = architecture.forward(parameters.body, _embed(parameters, pack), pack, None)
-    return ops.concatenate([_head_nll(parameters.head, hidden[s], pack.targets[s]) for s in _chunks(hidden.shape[0])])
+    return ops.concatenate([head.nll(parameters.head, hidden[s], pack.targets[s]) for s in _chunks(hidden.shape[0])])
 
 
 @program
@@ -110,36 +105,8 @@ def _pack_gradients(
     )
     nll, d_hidden = [], []
     for rows in _chunks(hidden.shape[0]):
-        part, d_part, d_head = _head_gradients(parameters.head, hidden[rows], pack.targets[rows], weights[rows], d_head)
+        part, d_part, d_head = head.gradients(parameters.head, hidden[rows], pack.targets[rows], weights[rows], d_head)
         nll.append(part)
         d_hidden.append(d_part)
     d_body, d_embedded = pull_back(ops.concatenate(d_hidden))
     return ops.concatenate(nll), d_head, [ops.cast(leaf, "float32") for leaf in tree.flatten(d_body)], d_embedded
-
-
-def _predict(head: Tensor, hidden: Tensor, targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """All probabilities, flattened; where the targets' are among them; and those."""
-    probabilities = ops.reshape(ops.softmax(logits(head, hidden)), (-1,))
-    places = ops.arange(ops.shape(targets)[0], dtype="int32") * ops.shape(head)[0] + targets
-    return probabilities, places, ops.take(probabilities, places, axis=0)
-
-
-def _nll(probability: Tensor) -> Tensor:
-    return -ops.log(ops.where(probability < _SMALLEST_PROBABILITY, _SMALLEST_PROBABILITY, probability))
-
-
-@kernel
-def _head_nll(head: Tensor, hidden: Tensor, targets: Tensor) -> Tensor:
-    return _nll(_predict(head, hidden, targets)[2])
-
-
-@kernel
-def _head_gradients(head: Tensor, hidden: Tensor, targets: Tensor, weights: Tensor, d_head: Tensor | None) -> Tree:
-    probabilities, places, right = _predict(head, hidden, targets)
-    errors = ops.scatter_update(probabilities, places[:, None], right - 1)
-    errors = ops.cast(ops.reshape(errors, (-1, ops.shape(head)[0])), head.dtype)
-    # The weights scale the narrow matrices, which saves a pass over the wide one.
-    d_hidden = ops.cast(ops.matmul(errors, head), "float32") * weights[:, None]
-    weighted = ops.cast(hidden * weights[:, None], head.dtype)
-    share = ops.cast(ops.matmul(ops.transpose(errors, (1, 0)), weighted), "float32")
-    return _nll(right), d_hidden, share if d_head is None else share + d_head

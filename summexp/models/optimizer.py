@@ -37,12 +37,12 @@ class AdamW:
             ops.convert_to_tensor(np.array([*shared, kept], "float32"))
             for kept in (1, 1 - rate * self._settings.weight_decay)
         )
-        for weight, slots, gradient in zip(self._weights, self.slots, gradients, strict=True):
-            _update(slots, gradient, decaying if len(weight.shape) > 1 else plain)
+        factors = [decaying if len(weight.shape) > 1 else plain for weight in self._weights]
+        backend.each(_update, self.slots, gradients, factors)
 
 
 def global_norm(gradients: Sequence[Tensor]) -> float:
-    squares = [_sum_of_squares(gradient) for gradient in gradients]
+    squares = backend.each(_sum_of_squares, gradients)
     return math.sqrt(sum(float(square) for square in squares))
 
 

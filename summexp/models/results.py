@@ -12,7 +12,6 @@ class TrainReport:
     shortened: int  # rows
     tokens_cut: int
     skipped: int  # rows whose summary left no room for the document
-    resumed_from_step: int = 0
 
     @property
     def tokens_per_s(self) -> float:

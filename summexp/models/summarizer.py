@@ -82,11 +82,11 @@ class Summarizer:
         if settings.dropout is None:
             settings = replace(settings, dropout=self._dropout)
         training = Training(self.network, examples, validation, settings, doc_weight, seed)
-        progress, first_step = training.run(state_dir, log, started)
+        progress = training.run(state_dir, log, started)
         self.manifest = replace(self.manifest, output_cap=self.output_cap(train_rows))
         tokens = settings.epochs * sum(map(len, examples))
         counts = _shortening(examples, train_rows)
-        return TrainReport(tokens, progress.seconds, progress.step, progress.best_epoch, *counts, first_step)
+        return TrainReport(tokens, progress.seconds, progress.step, progress.best_epoch, *counts)
 
     def measure(self, rows: Sequence[Row], doc_weight: float) -> Likelihood:
         examples = self.prompter.examples(rows)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from summexp.models import attention, layers
+from summexp.models import attention, cache, layers
 from summexp.models.architecture import Architecture, Step
-from summexp.models.attention import Memory
-from summexp.models.backend import Tensor, Tree, kernel, ops
+from summexp.models.backend import Tensor, Tree, kernel, ops, shape, take
+from summexp.models.cache import Memory, Source
 from summexp.models.dropout import Noise, at, dropout, noise_for
 from summexp.models.layers import Style
 from summexp.models.packing import Group, Pack, Stream, pack_pairs
@@ -116,7 +116,9 @@ class T5(Architecture):
         encoded = self._run(body["encoder"], embedded, stream, None)
         return [self._keys_and_values(layer, encoded) for layer in body["decoder"]["layers"]]
 
-    def step(self, body: Tree, embedded: Tensor, step: Step, prompts: list[Memory], written: list[Memory]) -> Tensor:
+    def step(
+        self, body: Tree, embedded: Tensor, step: Step, prompts: list[list[Memory]], written: list[Memory]
+    ) -> Tensor:
         x, decoder = embedded, body["decoder"]
         step = step._replace(written_bias=_last_row_bias(self.max_distance, decoder["distances"], step.written_bias))
         for i, layer in enumerate(decoder["layers"]):
@@ -192,19 +194,19 @@ def _buckets(max_distance: int, both_ways: bool) -> np.ndarray:
 def _offset_bias(max_distance: int, both_ways: bool, table: Tensor, offsets: Tensor) -> Tensor:
     """(H, *offsets.shape)"""
     clipped = ops.clip(offsets, -max_distance, max_distance) + max_distance
-    return ops.take(ops.transpose(table, (1, 0)), ops.take(_buckets(max_distance, both_ways), clipped, axis=0), axis=1)
+    return take(ops.transpose(table, (1, 0)), take(_buckets(max_distance, both_ways), clipped), axis=1)
 
 
 @kernel
 def _group_bias(max_distance: int, both_ways: bool, table: Tensor, group: Group, mask: Tensor | None) -> Tensor:
-    positions = ops.arange(ops.shape(group.keys)[1], dtype="int32")
+    positions = ops.arange(shape(group.keys)[1], dtype="int32")
     bias = ops.expand_dims(_offset_bias(max_distance, both_ways, table, positions - positions[:, None]), 0)
     return bias if mask is None else bias + ops.stop_gradient(mask)
 
 
 @kernel
 def _last_row_bias(max_distance: int, table: Tensor, mask: Tensor) -> Tensor:
-    length = ops.shape(mask)[0]
+    length = shape(mask)[0]
     offsets = ops.arange(length, dtype="int32") + 1 - length
     return _offset_bias(max_distance, False, table, offsets[None]) + mask
 
@@ -215,10 +217,10 @@ def _embed(embedded: Tensor, noise: Noise | None) -> Tensor:
 
 
 @kernel
-def _step_layer(style: Style, layer: Tree, x: Tensor, step: Step, prompt: Memory, written: Memory) -> Tree:
+def _step_layer(style: Style, layer: Tree, x: Tensor, step: Step, prompt: list[Memory], written: Memory) -> Tree:
     own, cross = layer["attention"], layer["cross"]
-    query, written = attention.extend(style, own, x, written, step.slides)
-    x = layers.add_output(own["output"], x, attention.attend_cached(style, query, [(written, step.written_bias)]), None)
+    query, written = cache.extend(style, own, x, written, step.slides)
+    x = layers.add_output(own["output"], x, cache.attend(style, query, [Source([written], [step.written_bias])]), None)
     query = layers.linear(cross["query"], layers.normalize(style, cross["norm"], x))
-    x = layers.add_output(cross["output"], x, attention.attend_cached(style, query, [(prompt, step.prompt_bias)]), None)
+    x = layers.add_output(cross["output"], x, cache.attend(style, query, [Source(prompt, step.prompt_biases)]), None)
     return layers.add_feed_forward(style, layer["feed_forward"], x, None), written

@@ -51,8 +51,7 @@ class Training:
         self._progress = Progress()
         self._best_weights: list[np.ndarray] = []
 
-    def run(self, state_dir: Path, log: Log, started: float) -> tuple[Progress, int]:
-        """Returns the final progress, and the step that this call began at."""
+    def run(self, state_dir: Path, log: Log, started: float) -> Progress:
         state = StateFile(state_dir, self._recipe(), [v for slots in self._optimizer.slots for v in slots])
         self._progress, self._best_weights = state.restore()
         progress, first_step = self._progress, self._progress.step
@@ -80,7 +79,7 @@ class Training:
             for weight, array in zip(self._network.weights, self._best_weights, strict=True):
                 weight.variable.assign(array)
         state.remove()
-        return progress, first_step
+        return progress
 
     def _advance(self) -> None:
         progress, size = self._progress, self._settings.batch_size

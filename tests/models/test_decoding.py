@@ -1,8 +1,10 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from summexp.models import backend
+from summexp.models import backend, head, schedule
+from summexp.models.decoding import decode
 from summexp.models.search import Search
 from summexp.models.settings import DecodeSettings
 from tests.models.conftest import DECODED, DOCUMENTS, decoded_ids
@@ -36,6 +38,43 @@ def test_a_summary_does_not_depend_on_its_neighbours(load, kind, beams):
     together = decoded_ids(model, DecodeSettings(max_new_tokens=16, beams=beams))
     assert beams > 1 or len({len(ids) for ids in together}) > 1
     assert decoded_ids(model, DecodeSettings(max_new_tokens=16, beams=beams, batch_size=1)) == together
+
+
+@pytest.mark.parametrize("beams", [1, 2])
+@pytest.mark.parametrize("lengths", [[90, 12, 40, 88, 3, 41, 13, 60, 5, 39, 12], [20] * 9])
+def test_bands_that_empty_at_different_steps_change_no_summary(load, family, beams, lengths):
+    model, rng = ending_early(load(family)), np.random.default_rng(0)
+    text = " ".join(DOCUMENTS)
+    prompts = model.prompter.prompts([text[start : start + n] for n in lengths for start in [rng.integers(300)]])
+    together, alone = (
+        decode(model.network, prompts, DecodeSettings(beams=beams, batch_size=size), cap=12) for size in (128, 1)
+    )
+    assert together == alone
+
+
+def test_every_prompt_is_in_one_batch_that_fits_the_cache(load, monkeypatch):
+    network, rng = load("gpt2").network, np.random.default_rng(0)
+    model = network.architecture
+    monkeypatch.setattr(schedule, "_CACHE_BYTES", 3000 * 8 * model.layers * model.width)
+    for _ in range(50):
+        lengths = rng.integers(1, 400, rng.integers(0, 80))
+        batches = list(schedule.batches(network, lengths.tolist(), DecodeSettings(beams=2, batch_size=40), cap=10))
+        assert sorted(index for batch in batches for index in batch) == list(range(len(lengths)))
+        for batch in batches:
+            bands = np.split(lengths[batch], schedule.band_cuts(lengths[batch]))
+            assert len(batch) <= 20
+            assert sum(len(band) * (band.max(initial=0) + 2 * 10) for band in bands) <= 3000
+
+
+@pytest.mark.parametrize(("vocabulary", "count"), [(1000, 1), (1000, 4), (997, 2), (16, 16), (50257, 8)])
+def test_best_tokens_are_those_of_a_full_sort(vocabulary, count):
+    rng = np.random.default_rng(vocabulary)
+    matrix, hidden = (rng.normal(size=(rows, 8)).astype("float32") for rows in (vocabulary, 5))
+    logits = hidden @ matrix.T
+    scores, tokens = map(np.asarray, head.best_tokens(matrix, hidden, count, normalized=True))
+    assert tokens.tolist() == np.argsort(-logits)[:, :count].tolist()
+    log_probabilities = logits - np.logaddexp.reduce(logits.astype("float64"), axis=1, keepdims=True)
+    assert scores == pytest.approx(np.take_along_axis(log_probabilities, tokens, 1), abs=1e-4)
 
 
 @pytest.mark.parametrize("beams", [1, 3])

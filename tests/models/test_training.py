@@ -48,26 +48,30 @@ def test_a_job_depends_on_its_seed_and_not_on_earlier_jobs(load, family, tmp_pat
     assert job() == first
 
 
-def test_resumed_training_equals_uninterrupted(load, family, tmp_path):
+def test_resumed_training_equals_uninterrupted(load, family, tmp_path, caplog):
+    caplog.set_level("INFO", "summexp")
     whole = load(family)
     report, points = fit(whole, tmp_path, epochs=2)
     with pytest.raises(KeyboardInterrupt):
         fit(load(family), tmp_path, epochs=2, save_every_s=0, log=stop_at(4))
     resumed = load(family)
     resumed_report, resumed_points = fit(resumed, tmp_path, epochs=2)
-    assert resumed_report == replace(report, seconds=resumed_report.seconds, resumed_from_step=4)
+    assert resumed_report == replace(report, seconds=resumed_report.seconds)
+    assert "Resuming from step 4 of 6" in caplog.text
     assert resumed_points == points
     assert weights_of(resumed) == weights_of(whole)
     assert not list(tmp_path.iterdir())
 
 
-def test_foreign_or_damaged_state_is_not_resumed(load, tmp_path):
+def test_foreign_or_damaged_state_is_not_resumed(load, tmp_path, caplog):
+    caplog.set_level("INFO", "summexp")
     with pytest.raises(KeyboardInterrupt):
         fit(load("gpt2"), tmp_path, save_every_s=0, log=stop_at(2))
     state = (tmp_path / "state.safetensors").read_bytes()
-    assert fit(load("gpt2"), tmp_path, seed=1)[0].resumed_from_step == 0
+    assert fit(load("gpt2"), tmp_path, seed=1)[0].steps == 3
     (tmp_path / "state.safetensors").write_bytes(state[: len(state) // 2])
-    assert fit(load("gpt2"), tmp_path)[0].resumed_from_step == 0
+    assert fit(load("gpt2"), tmp_path)[0].steps == 3
+    assert "Resuming" not in caplog.text
 
 
 def test_the_best_epoch_is_kept_across_a_resumption(load, tmp_path):
