@@ -30,7 +30,7 @@ from summexp.tracking.store import Store
 SCRIPTS = Path(__file__).resolve().parent
 QUIET = {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
 KEPT_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "100000000000", "MALLOC_ARENA_MAX": "1"}
-SEARCH_ROWS = {"train": 8, "summarize": 32}
+SEARCH_ROWS = {"train": 8, "summarize": 64}
 
 # Each peer's script and the settings that --search tries. Without --search, the first is used.
 TRAINER = [
@@ -40,16 +40,15 @@ TRAINER = [
     {"batch": 2},
     {"batch": 8},
 ]
+CTRANSLATE2 = [{"batch": size, "workers": workers} for workers in (True, False) for size in (16, 32, 8)]
 PEERS: dict[str, tuple[str, list[dict[str, Any]]]] = {
     "trl": ("trainers", [*TRAINER, {"batch": 1, "packing": True}]),
     "seq2seq": ("trainers", TRAINER),
     "torch": ("torch_loop", [{}, {"attention": "eager"}]),
     "2023": ("recipe_2023", [{"allocator": "default"}]),
-    "transformers": ("transformers_generate", [{"batch": size} for size in (32, 16, 8)]),
-    "ctranslate2": (
-        "ctranslate2_generate",
-        [{"batch": size, "workers": workers} for size in (16, 32, 8) for workers in (True, False)],
-    ),
+    "transformers": ("transformers_generate", [{"batch": size} for size in (16, 32, 8)]),
+    "ctranslate2": ("ctranslate2_generate", [{"weights": "int8", **choice} for choice in CTRANSLATE2]),
+    "ctranslate2-float32": ("ctranslate2_generate", [{"weights": "float32", **choice} for choice in CTRANSLATE2]),
 }
 DEFAULT_PEERS = {"gpt2": ["trl", "torch"], "t5": ["seq2seq", "torch"], "summarize": ["transformers", "ctranslate2"]}
 

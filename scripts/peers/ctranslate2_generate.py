@@ -1,4 +1,4 @@
-"""CTranslate2 with int8 weights."""
+"""CTranslate2, with int8 or float32 weights."""
 
 import os
 from pathlib import Path
@@ -11,12 +11,12 @@ def main() -> None:
     task = read_task()
     converted = Path(task["scratch"], f"ctranslate2-{Path(task['folder']).name}")
     if not converted.exists():
-        ctranslate2.converters.TransformersConverter(task["folder"]).convert(str(converted), quantization="int8")
+        ctranslate2.converters.TransformersConverter(task["folder"]).convert(str(converted))
     tokenizer = load_tokenizer(task)
     prompts = [tokenizer.convert_ids_to_tokens(ids) for ids in task["prompts"]]
     threads, new = int(os.environ["OMP_NUM_THREADS"]), task["new_tokens"]
     workers = threads if task["workers"] else 1
-    options = {"compute_type": "int8", "inter_threads": workers, "intra_threads": threads // workers}
+    options = {"compute_type": task["weights"], "inter_threads": workers, "intra_threads": threads // workers}
     if task["family"] == "gpt2":
         generator = ctranslate2.Generator(str(converted), **options)
         with timed():

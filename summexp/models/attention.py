@@ -9,7 +9,7 @@ from summexp.models.layers import Style
 from summexp.models.packing import Group
 
 HIDDEN = -1e9  # added to the score of a key that a query must not see
-_MOST_KEPT_WEIGHTS = 512 * 512  # per head; more are computed again in the backward pass
+_MOST_KEPT_KEYS = 512  # the weights over more keys are computed again in the backward pass
 
 
 @kernel
@@ -102,13 +102,14 @@ def attend(
         inputs = tuple(ops.stop_gradient(tensor) for tensor in inputs)
         flat, added = list(inputs[:3]), inputs[3:] or biases
         results = each(lambda group, bias: _forward(style, flat, group, bias, noise), groups, added)
-        kept = [
-            weights if weights.shape[2] * weights.shape[3] <= _MOST_KEPT_WEIGHTS else None for _, weights in results
-        ]
+        kept = [weights if weights.shape[3] <= _MOST_KEPT_KEYS else None for _, weights in results]
 
         def backward(gradient: Tensor) -> Tree:
             parts = each(lambda *own: _backward(style, flat, noise, gradient, *own), groups, added, kept)
             d_qkv = [ops.concatenate([part[i] for part in parts]) for i in range(3)]
+            if d_qkv[1].shape[0] > flat[1].shape[0]:  # an example's blocks share keys
+                rows = ops.concatenate([group.keys[0] for group in groups])
+                d_qkv[1:] = [ops.segment_sum(part, rows, flat[1].shape[0]) for part in d_qkv[1:]]
             return (*d_qkv, *(part[3] for part in parts if learned))
 
         return ops.concatenate([result[0] for result in results]), backward

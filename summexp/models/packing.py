@@ -10,9 +10,11 @@ from summexp.models import backend
 from summexp.models.backend import Tensor
 from summexp.models.prompts import Example
 
+_BLOCK_QUERIES = 256
+
 
 class Group(NamedTuple):
-    """Examples that attend as one rectangle: a single one, or with static shapes all of them, padded."""
+    """What attends as one rectangle: an example or a block of one, or with static shapes all examples, padded."""
 
     queries: Tensor  # (B, Lq) rows of a stream
     keys: Tensor  # (B, Lk)
@@ -73,13 +75,23 @@ class Layout:
             )
         else:
             visible = [None] * len(self.lengths)
-        return [Group(*fields) for fields in zip(self._rows(), keys._rows(), visible, strict=True)]
+        groups = [Group(*fields) for fields in zip(self._rows(), keys._rows(), visible, strict=True)]
+        if positions is None or backend.STATIC_SHAPES:
+            return groups
+        return [block for group in groups for block in _causal_blocks(group)]
 
     def _rows(self) -> list[np.ndarray]:
         return self._by_group(np.arange(self.size, dtype="int32"))
 
     def _by_group(self, flat: np.ndarray) -> list[np.ndarray]:
         return [part.reshape(shape) for part, shape in zip(np.split(flat, self._cuts), self._shapes, strict=True)]
+
+
+def _causal_blocks(group: Group) -> list[Group]:
+    """Each block of queries takes only the keys that it can see, which nearly halves a long example's attention."""
+    count = math.ceil(group.queries.size / _BLOCK_QUERIES)
+    blocks = zip(np.array_split(group.queries, count, 1), np.array_split(group.visible, count, 1), strict=True)
+    return [Group(queries, group.keys[:, : visible.max()], visible) for queries, visible in blocks]
 
 
 def lay_out(sequences: Sequence[np.ndarray], causal: bool, seeds: Sequence[int] = ()) -> tuple[Stream, Layout]:

@@ -199,8 +199,8 @@ def _offset_bias(max_distance: int, both_ways: bool, table: Tensor, offsets: Ten
 
 @kernel
 def _group_bias(max_distance: int, both_ways: bool, table: Tensor, group: Group, mask: Tensor | None) -> Tensor:
-    positions = ops.arange(shape(group.keys)[1], dtype="int32")
-    bias = ops.expand_dims(_offset_bias(max_distance, both_ways, table, positions - positions[:, None]), 0)
+    offsets = group.keys[0] - group.queries[0, :, None]
+    bias = ops.expand_dims(_offset_bias(max_distance, both_ways, table, offsets), 0)
     return bias if mask is None else bias + ops.stop_gradient(mask)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from summexp.corpus.rows import Row
-from summexp.models import attention, backend, dropout, loss
+from summexp.models import attention, backend, dropout, loss, packing
 from summexp.models.backend import ops, tf
 from summexp.models.network import Network
 from summexp.models.packing import share_out
@@ -63,12 +63,13 @@ def test_loss_and_gradients_equal_those_of_kerashub(load, kind, doc_weight):
 
 
 @pytest.mark.parametrize(("kind", "doc_weight"), [("gpt2", 0.5), ("gpt2", 0.0), ("t5", 0.0)])
-def test_packing_and_chunks_change_nothing_even_with_dropout(load, monkeypatch, kind, doc_weight):
+def test_packs_blocks_and_chunks_change_nothing_even_with_dropout(load, monkeypatch, kind, doc_weight):
     model = load(kind)
     together = step(model, doc_weight, rate=0.2)
     assert together[0] != pytest.approx(step(model, doc_weight)[0], rel=1e-4)
     monkeypatch.setattr(loss, "_HEAD_ROWS", 50)
-    monkeypatch.setattr(attention, "_MOST_KEPT_WEIGHTS", 100 * 100)
+    monkeypatch.setattr(attention, "_MOST_KEPT_KEYS", 100)
+    monkeypatch.setattr(packing, "_BLOCK_QUERIES", 40)
     for tokens in (1, 500):
         monkeypatch.setattr(Network, "pack_tokens", tokens)
         assert_same_step(step(model, doc_weight, rate=0.2), together)
