@@ -32,23 +32,17 @@ QUIET = {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1", "MLFLOW_DISABLE_T
 KEPT_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "100000000000", "MALLOC_ARENA_MAX": "1"}
 SEARCH_ROWS = {"train": 8, "summarize": 64}
 
-# Each peer's script and the settings that --search tries. Without --search, the first is used.
-TRAINER = [
-    {"batch": 1},
-    {"batch": 1, "attention": "eager"},
-    {"batch": 1, "allocator": "default"},
-    {"batch": 2},
-    {"batch": 8},
-]
-CTRANSLATE2 = [{"batch": size, "workers": workers} for workers in (True, False) for size in (16, 32, 8)]
-PEERS: dict[str, tuple[str, list[dict[str, Any]]]] = {
-    "trl": ("trainers", [*TRAINER, {"batch": 1, "packing": True}]),
-    "seq2seq": ("trainers", TRAINER),
-    "torch": ("torch_loop", [{}, {"attention": "eager"}]),
-    "2023": ("recipe_2023", [{"allocator": "default"}]),
-    "transformers": ("transformers_generate", [{"batch": size} for size in (16, 32, 8)]),
-    "ctranslate2": ("ctranslate2_generate", [{"weights": "int8", **choice} for choice in CTRANSLATE2]),
-    "ctranslate2-float32": ("ctranslate2_generate", [{"weights": "float32", **choice} for choice in CTRANSLATE2]),
+# Each peer's script, and the values of each setting that --search tries. The first values were fastest on short chats.
+TRAINER = {"attention": ["eager", "sdpa"], "allocator": ["kept", "default"]}
+CTRANSLATE2 = {"batch": [8, 16, 32], "workers": [False, True]}
+PEERS: dict[str, tuple[str, dict[str, list[Any]]]] = {
+    "trl": ("trainers", {"batch": [1, 2, 8], **TRAINER, "packing": [False, True]}),
+    "seq2seq": ("trainers", {"batch": [2, 1, 4], **TRAINER}),
+    "torch": ("torch_loop", {"attention": ["eager", "sdpa"]}),
+    "2023": ("recipe_2023", {"allocator": ["default"]}),
+    "transformers": ("transformers_generate", {"batch": [32, 16, 64, 8]}),
+    "ctranslate2": ("ctranslate2_generate", {"weights": ["int8"], **CTRANSLATE2}),
+    "ctranslate2-float32": ("ctranslate2_generate", {"weights": ["float32"], **CTRANSLATE2}),
 }
 DEFAULT_PEERS = {"gpt2": ["trl", "torch"], "t5": ["seq2seq", "torch"], "summarize": ["transformers", "ctranslate2"]}
 
@@ -75,6 +69,7 @@ def time_summexp(work: Work) -> Timing:
         settings += [f"loss={work.loss}", "train.validations=0", "eval.max_rows=1", "decode.max_new_tokens=2"]
     else:
         settings += ["task=evaluate", f"decode.min_new_tokens={NEW_TOKENS}", f"decode.max_new_tokens={NEW_TOKENS}"]
+        settings += ["decode.no_repeat_ngram=0"]  # plain greedy decoding, as the peers do
     memory = run_process([sys.executable, SCRIPTS.parent / "run.py", *settings], work.scratch, {})
     metrics = Store(uri, "summexp").search("", limit=1)[0].data.metrics
     if work.kind == "train":
@@ -85,23 +80,33 @@ def time_summexp(work: Work) -> Timing:
 def time_peer(work: Work, peer: str, settings: dict[str, Any], python: str) -> Timing:
     task, result = work.scratch / "task.json", work.scratch / "seconds.json"
     task.write_text(json.dumps(work.task | settings), encoding="utf-8")
-    variables = {"OMP_NUM_THREADS": str(thread_count())} | ({} if "allocator" in settings else KEPT_MEMORY)
+    allocator = {} if settings.get("allocator") == "default" else KEPT_MEMORY
+    variables = {"OMP_NUM_THREADS": str(thread_count()), **allocator}
     command = [sys.executable if peer == "2023" else python, SCRIPTS / "peers" / f"{PEERS[peer][0]}.py", task, result]
     memory = run_process(command, work.scratch, variables)
     return json.loads(result.read_bytes()), memory
 
 
 def fastest_settings(work: Work, peer: str, python: str, search: bool) -> dict[str, Any]:
+    """Changes one setting at a time, and keeps each change that helps."""
     # Emulated bfloat16 is many times slower, so it is tried only where the processor has it.
-    precisions = dict.fromkeys([resolve_precision("auto"), "float32"])
-    choices = [{"precision": precision, **choice} for precision in precisions for choice in PEERS[peer][1]]
+    choices = {"precision": list(dict.fromkeys([resolve_precision("auto"), "float32"])), **PEERS[peer][1]}
+    best = {name: values[0] for name, values in choices.items()}
     if not search:
-        return choices[0]
-    sample, seconds = work.first(SEARCH_ROWS[work.kind]), []
-    for choice in choices:
-        seconds.append(time_peer(sample, peer, choice, python)[0])
-        print(f"search {peer} {choice}: {sample.amount / seconds[-1]:.2f} {work.unit}", file=sys.stderr)
-    return choices[seconds.index(min(seconds))]
+        return best
+    sample = work.first(SEARCH_ROWS[work.kind])
+
+    def rate(settings: dict[str, Any]) -> float:
+        found = sample.amount / time_peer(sample, peer, settings, python)[0]
+        print(f"search {peer} {settings}: {found:.2f} {work.unit}", file=sys.stderr)
+        return found
+
+    best_rate = rate(best)
+    for name, values in choices.items():
+        for value in values[1:]:
+            if (found := rate(best | {name: value})) > best_rate:
+                best, best_rate = best | {name: value}, found
+    return best
 
 
 def matmul_peak() -> float:
