@@ -3,14 +3,13 @@
 python scripts/benchmark.py train --data rows.jsonl --model distilgpt2 --loss equal --peers-python PEERS/bin/python
 python scripts/benchmark.py summarize --data rows.jsonl --model t5 --peers-python PEERS/bin/python --search
 
-PEERS is an environment with scripts/peers/requirements.txt. Unix only.
+PEERS is an environment with scripts/peers/requirements.txt. All run on the processor; `taskset` limits its cores.
 """
 
 import argparse
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -21,26 +20,29 @@ from typing import Any
 
 import numpy as np
 from benchmark_work import NEW_TOKENS, Work, prepare
+from processes import run_process
 from rich.console import Console
 from rich.table import Table
 
 from summexp.models.device import resolve_precision, thread_count
+from summexp.models.settings import PRECISIONS
 from summexp.tracking.store import Store
 
 SCRIPTS = Path(__file__).resolve().parent
 QUIET = {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
+PROCESSOR_ONLY = {"CUDA_VISIBLE_DEVICES": "", "SUMMEXP_THREADS": ""}
 KEPT_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "100000000000", "MALLOC_ARENA_MAX": "1"}
-SEARCH_ROWS = {"train": 8, "summarize": 64}
+SEARCH_ROWS = {"train": 16, "summarize": 64}
 
-# Each peer's script, and the values of each setting that --search tries. The first values were fastest on short chats.
+# Each peer's script, and the values of each setting that --search tries. Without it, the first values are used.
 TRAINER = {"attention": ["eager", "sdpa"], "allocator": ["kept", "default"]}
-CTRANSLATE2 = {"batch": [8, 16, 32], "workers": [False, True]}
+CTRANSLATE2 = {"batch": [8, 16, 32, 4, 1], "workers": [False, True]}
 PEERS: dict[str, tuple[str, dict[str, list[Any]]]] = {
     "trl": ("trainers", {"batch": [1, 2, 8], **TRAINER, "packing": [False, True]}),
     "seq2seq": ("trainers", {"batch": [2, 1, 4], **TRAINER}),
     "torch": ("torch_loop", {"attention": ["eager", "sdpa"]}),
     "2023": ("recipe_2023", {"allocator": ["default"]}),
-    "transformers": ("transformers_generate", {"batch": [32, 16, 64, 8]}),
+    "transformers": ("transformers_generate", {"batch": [32, 16, 64, 8], "attention": ["sdpa", "eager"]}),
     "ctranslate2": ("ctranslate2_generate", {"weights": ["int8"], **CTRANSLATE2}),
     "ctranslate2-float32": ("ctranslate2_generate", {"weights": ["float32"], **CTRANSLATE2}),
 }
@@ -49,28 +51,18 @@ DEFAULT_PEERS = {"gpt2": ["trl", "torch"], "t5": ["seq2seq", "torch"], "summariz
 Timing = tuple[float, float]  # seconds of work, peak GB
 
 
-def run_process(command: list[Any], folder: Path, variables: dict[str, str]) -> float:
-    """Gives the process's peak memory in GB."""
-    environment = {**os.environ, **QUIET, **variables}
-    with (folder / "output.log").open("w+") as log:
-        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            log.seek(0)
-            sys.exit(f"{' '.join(map(str, command))} failed:\n{log.read()[-3000:]}")
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-
-
-def time_summexp(work: Work) -> Timing:
+def time_summexp(work: Work, precision: str) -> Timing:
     uri = f"sqlite:///{work.scratch}/mlflow.db"
     settings = [f"model={work.model}", f"data.path={work.data}", f"tracking.uri={uri}", "force=true"]
+    settings += [f"train.precision={precision}"]
     if work.kind == "train":
-        # No peer draws a validation curve, and scoring comes after the timed part.
-        settings += [f"loss={work.loss}", "train.validations=0", "eval.max_rows=1", "decode.max_new_tokens=2"]
+        # No peer draws a validation curve or saves its state, and scoring comes after the timed part.
+        settings += [f"loss={work.loss}", "train.validations=0", "train.save_every_s=1e9"]
+        settings += ["eval.max_rows=1", "decode.max_new_tokens=2"]
     else:
         settings += ["task=evaluate", f"decode.min_new_tokens={NEW_TOKENS}", f"decode.max_new_tokens={NEW_TOKENS}"]
         settings += ["decode.no_repeat_ngram=0"]  # plain greedy decoding, as the peers do
-    memory = run_process([sys.executable, SCRIPTS.parent / "run.py", *settings], work.scratch, {})
+    memory = run_process([sys.executable, SCRIPTS.parent / "run.py", *settings], work.scratch, {}).peak_gb
     metrics = Store(uri, "summexp").search("", limit=1)[0].data.metrics
     if work.kind == "train":
         assert metrics["train/tokens"] == work.amount, "summexp and its peers were given different tokens"
@@ -83,14 +75,15 @@ def time_peer(work: Work, peer: str, settings: dict[str, Any], python: str) -> T
     allocator = {} if settings.get("allocator") == "default" else KEPT_MEMORY
     variables = {"OMP_NUM_THREADS": str(thread_count()), **allocator}
     command = [sys.executable if peer == "2023" else python, SCRIPTS / "peers" / f"{PEERS[peer][0]}.py", task, result]
-    memory = run_process(command, work.scratch, variables)
+    if "weights" in settings:  # converted apart, so that it does not count towards the peer's memory
+        run_process([*command, "convert"], work.scratch, variables)
+    memory = run_process(command, work.scratch, variables).peak_gb
     return json.loads(result.read_bytes()), memory
 
 
-def fastest_settings(work: Work, peer: str, python: str, search: bool) -> dict[str, Any]:
+def fastest_settings(work: Work, peer: str, python: str, precision: str, search: bool) -> dict[str, Any]:
     """Changes one setting at a time, and keeps each change that helps."""
-    # Emulated bfloat16 is many times slower, so it is tried only where the processor has it.
-    choices = {"precision": list(dict.fromkeys([resolve_precision("auto"), "float32"])), **PEERS[peer][1]}
+    choices = {"precision": list(dict.fromkeys([precision, "float32"])), **PEERS[peer][1]}
     best = {name: values[0] for name, values in choices.items()}
     if not search:
         return best
@@ -120,7 +113,7 @@ def matmul_peak() -> float:
     return 2 * left.size * right.shape[1] / min(seconds)
 
 
-def print_results(work: Work, timings: dict[str, list[Timing]], peak: float) -> None:
+def print_results(work: Work, timings: dict[str, list[Timing]], precision: str, peak: float) -> None:
     table = Table("", work.unit, "range", "summexp is", "peak GB", "of matmul peak", box=None)
     own = statistics.median(seconds for seconds, _ in timings["summexp"])
     for name, runs in timings.items():
@@ -134,7 +127,7 @@ def print_results(work: Work, timings: dict[str, list[Timing]], peak: float) -> 
             f"{max(memory for _, memory in runs):.1f}",
             f"{work.operations / median / peak:.0%}",
         )
-    print(f"{work}; {thread_count()} threads, {resolve_precision('auto')}; float32 peak {peak / 1e9:.0f} GFLOP/s")
+    print(f"{work}; {thread_count()} threads, {precision}; float32 peak {peak / 1e9:.0f} GFLOP/s")
     Console(width=110).print(table)
 
 
@@ -145,23 +138,25 @@ def main() -> None:
     parser.add_argument("--model", default="distilgpt2")
     parser.add_argument("--loss", default="equal")
     parser.add_argument("--rows", type=int, default=64)
+    parser.add_argument("--precision", default="auto", choices=PRECISIONS)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--peers", nargs="*", choices=list(PEERS), help="2023 needs over 20 GB of memory")
     parser.add_argument("--peers-python", default=sys.executable)
     parser.add_argument("--search", action="store_true", help="first find each peer's fastest settings")
     options = parser.parse_args()
-    python = str(Path(options.peers_python).absolute())
+    os.environ.update(QUIET | PROCESSOR_ONLY)
+    python, precision = str(Path(options.peers_python).absolute()), resolve_precision(options.precision)
     with tempfile.TemporaryDirectory() as scratch:
         work = prepare(options.kind, options.data, options.model, options.loss, options.rows, Path(scratch))
         usual = DEFAULT_PEERS[work.task["family"] if work.kind == "train" else "summarize"]
-        contenders: dict[str, Callable[[], Timing]] = {"summexp": partial(time_summexp, work)}
+        contenders: dict[str, Callable[[], Timing]] = {"summexp": partial(time_summexp, work, precision)}
         for peer in usual if options.peers is None else options.peers:
-            settings = fastest_settings(work, peer, python, options.search)
+            settings = fastest_settings(work, peer, python, precision, options.search)
             print(f"{peer}: {settings}", file=sys.stderr)
             contenders[peer] = partial(time_peer, work, peer, settings, python)
         peak = matmul_peak()
         rounds = [{name: run() for name, run in contenders.items()} for _ in range(options.repeats)]
-        print_results(work, {name: [timings[name] for timings in rounds] for name in contenders}, peak)
+        print_results(work, {name: [timings[name] for timings in rounds] for name in contenders}, precision, peak)
 
 
 if __name__ == "__main__":

@@ -38,12 +38,13 @@ class Work:
 
     @property
     def operations(self) -> float:
-        """Of the matrix products with weights: two for each weight and token, and three times that in training."""
+        """Of the products with weights that the result needs: two for each weight and token, and six in training."""
         config, (prompts, summaries) = self.config, map(sum, zip(*self._lengths, strict=True))
         if self.task["family"] == "gpt2":
             width = config["n_embd"]
-            body = 12 * config["n_layer"] * width**2 * (prompts + summaries)
             scored = summaries + (prompts if self.kind == "train" and self.task["doc_weight"] else 0)
+            # Where nothing is predicted, the last layer need only give keys and values.
+            body = ((12 * config["n_layer"] - 10) * (prompts + summaries) + 10 * scored) * width**2
         else:
             width, scored = config["d_model"], summaries
             square = width * config["d_kv"] * config["num_heads"]

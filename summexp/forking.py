@@ -6,7 +6,7 @@ import signal
 import tempfile
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from typing import TypeVar
 
@@ -51,5 +51,4 @@ def _answer(work: Callable[[], object], sender: Connection, scratch: str) -> Non
     except Exception as error:
         error.add_note(traceback.format_exc())  # a traceback is not pickled
         value = error
-    with suppress(BrokenPipeError):
-        sender.send(value)
+    sender.send(value)

@@ -1,6 +1,7 @@
 """CTranslate2, with int8 or float32 weights."""
 
 import os
+import sys
 from pathlib import Path
 
 import ctranslate2
@@ -9,9 +10,13 @@ from common import load_tokenizer, read_task, timed
 
 def main() -> None:
     task = read_task()
-    converted = Path(task["scratch"], f"ctranslate2-{Path(task['folder']).name}")
-    if not converted.exists():
-        ctranslate2.converters.TransformersConverter(task["folder"]).convert(str(converted))
+    converted = Path(task["scratch"], f"ctranslate2-{task['weights']}")
+    if sys.argv[-1] == "convert":
+        if not converted.exists():
+            ctranslate2.converters.TransformersConverter(task["folder"]).convert(
+                str(converted), quantization=task["weights"]
+            )
+        return
     tokenizer = load_tokenizer(task)
     prompts = [tokenizer.convert_ids_to_tokens(ids) for ids in task["prompts"]]
     threads, new = int(os.environ["OMP_NUM_THREADS"]), task["new_tokens"]

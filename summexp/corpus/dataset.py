@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 from summexp.corpus.reading import read_corpus
 from summexp.corpus.selection import digest
-from summexp.corpus.settings import HUB_PREFIX, DataSettings, as_list, local_path
+from summexp.corpus.settings import HUB_PREFIX, DataSettings, as_list, existing_path
 from summexp.corpus.sources import tables_in
 from summexp.corpus.splitting import Splits, split_rows
-
-_MOST_KEPT = 4  # a sweep over data.path takes its datasets in turn
 
 
 @dataclass(frozen=True)
@@ -27,8 +25,7 @@ def load_dataset(settings: DataSettings) -> Dataset:
     settings.check()
     key = repr((settings.path, settings.columns, settings.encoding, _file_states(settings)))
     if key not in _kept:
-        if len(_kept) == _MOST_KEPT:
-            del _kept[next(iter(_kept))]
+        _kept.clear()  # a corpus may take gigabytes, which training needs
         corpus = read_corpus(settings)
         _kept[key] = Dataset(split_rows(corpus.rows), digest(corpus.rows), sum(corpus.skipped.values()))
     return _kept[key]
@@ -36,7 +33,7 @@ def load_dataset(settings: DataSettings) -> Dataset:
 
 def _file_states(settings: DataSettings) -> list[tuple[object, ...]]:
     """The change time also shows an edit that kept the size and put the modification time back."""
-    paths = [local_path(location) for location in as_list(settings.path) if not location.startswith(HUB_PREFIX)]
+    paths = [existing_path(place, "data.path") for place in as_list(settings.path) if not place.startswith(HUB_PREFIX)]
     files = [file for path in paths for file in (tables_in(path) if path.is_dir() else [path])]
     found = ((file, file.stat()) for file in files if file.exists())
     return [(file, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in found]

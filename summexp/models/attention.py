@@ -109,7 +109,8 @@ def attend(
             d_qkv = [ops.concatenate([part[i] for part in parts]) for i in range(3)]
             if d_qkv[1].shape[0] > flat[1].shape[0]:  # an example's blocks share keys
                 rows = ops.concatenate([group.keys[0] for group in groups])
-                d_qkv[1:] = [ops.segment_sum(part, rows, flat[1].shape[0]) for part in d_qkv[1:]]
+                sums = [ops.segment_sum(ops.cast(part, "float32"), rows, flat[1].shape[0]) for part in d_qkv[1:]]
+                d_qkv[1:] = [ops.cast(part, gradient.dtype) for part in sums]
             return (*d_qkv, *(part[3] for part in parts if learned))
 
         return ops.concatenate([result[0] for result in results]), backward

@@ -96,7 +96,7 @@ def shape(x: Tensor) -> Sequence[Any]:
 
 
 def each(function: Callable[..., Tree], *arguments: Iterable[Any]) -> list[Tree]:
-    """Maps a kernel whose work is too small to keep all cores busy. No gradient passes through."""
+    """Maps a compiled function whose work is too small to keep all cores busy. No gradient passes through."""
     rows = list(zip(*arguments, strict=True))
     return list((map if STATIC_SHAPES or len(rows) == 1 else _workers.map)(lambda row: function(*row), rows))
 

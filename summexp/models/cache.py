@@ -50,9 +50,8 @@ def extend(style: Style, weights: Tree, x: Tensor, written: Memory, slides: bool
 
 
 def _scores(query: Tensor, source: Source) -> Tensor:
-    first, *rest = (
-        score(part, band.keys) + bias for part, band, bias in zip(_by_band(query, source), *source, strict=True)
-    )
+    bands = zip(_by_band(query, source), source.bands, source.biases, strict=True)
+    first, *rest = (score(part, band.keys) + bias for part, band, bias in bands)
     padded = (
         ops.pad(part, [[0, 0]] * 3 + [[0, shape(first)[3] - shape(part)[3]]], constant_values=HIDDEN) for part in rest
     )

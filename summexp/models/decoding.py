@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from tqdm import tqdm
 
-from summexp.models import backend, head, schedule
+from summexp.models import backend, batching, head
 from summexp.models.architecture import Architecture, Step
 from summexp.models.attention import HIDDEN, split_heads
 from summexp.models.backend import Tensor, Tree, kernel, ops, program, take
@@ -20,16 +20,17 @@ from summexp.models.search import Search
 from summexp.models.settings import DecodeSettings
 
 _READ_TOKENS = 2048
+_ROWS_WORTH_TRANSPOSING = 8
 
 
 def decode(network: Network, prompts: Sequence[np.ndarray], settings: DecodeSettings, cap: int) -> list[list[int]]:
     """Each prompt's summary, with its end token unless the cap cut it off."""
     parameters = network.parameters()
-    if len(prompts) * settings.beams >= schedule.MANY_ROWS:
+    if len(prompts) * settings.beams >= _ROWS_WORTH_TRANSPOSING:
         parameters = parameters._replace(body=map_projections(_transposed, parameters.body))
     searches = [Search(settings, cap, network.architecture.end_id) for _ in prompts]
     with tqdm(total=len(prompts), desc="Summarizing", unit="doc", disable=None, leave=False, delay=1) as bar:
-        for indices in schedule.batches(network, [len(prompt) for prompt in prompts], settings, cap):
+        for indices in batching.batches(network, [len(prompt) for prompt in prompts], settings, cap):
             batch = _Batch(network, parameters, [prompts[i] for i in indices], settings.beams, cap)
             batch.complete([searches[i] for i in indices])
             del batch  # before the next one fills its cache
@@ -38,7 +39,7 @@ def decode(network: Network, prompts: Sequence[np.ndarray], settings: DecodeSett
 
 
 def _transposed(weights: Tree) -> Tree:
-    """With few rows, oneDNN halves its speed on a matrix whose rows are a multiple of 2 KB apart."""
+    """With few rows, oneDNN halves its speed on a matrix whose width is a multiple of 512."""
     if weights["kernel"].shape[1] % 512:
         return weights
     rest = {name: tensor for name, tensor in weights.items() if name != "kernel"}
@@ -55,7 +56,7 @@ class _Batch:
         self._documents = np.pad(np.arange(len(prompts)), (0, bucket(len(prompts)) - len(prompts)))
         self._lengths = np.array([len(ids) for ids in read], "int32")[self._documents]
         self._tokens = np.repeat(np.array(first, "int32")[self._documents], beams)
-        self._cuts = schedule.band_cuts(self._lengths)
+        self._cuts = batching.band_cuts(self._lengths)
         self._prompts = self._read(read)  # by layer, then band
         self._prompt_biases = self._hide_padding()
         # With static shapes the summaries' memory is a window of fixed length that starts out hidden.

@@ -115,7 +115,7 @@ def pack_continuations(examples: Sequence[Example], seeds: Sequence[int], scores
     in_summary = [part + 1 >= len(example.prompt) for part, example in zip(positions, examples, strict=True)]
     return Pack(
         streams=[stream],
-        cross_groups=scored.groups(layout, scored.flat(positions)),
+        cross_groups=[] if scores_prompt else scored.groups(layout, scored.flat(positions)),
         scored=None if scores_prompt else scored.flat([p + s for p, s in zip(positions, layout.starts, strict=True)]),
         targets=scored.flat([ids[part + 1] for ids, part in zip(whole, positions, strict=True)]),
         in_summary=scored.flat(in_summary, "float32"),

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 class TrainReport:
     tokens: int  # real tokens of prompts and summaries, over all epochs
     seconds: float  # tracing and the learning curve included; summed over resumptions
-    steps: int
     best_epoch: int  # from 1
     shortened: int  # rows
     tokens_cut: int
@@ -24,10 +23,6 @@ class Likelihood:
 
     loss: float
     summary_nll: float  # per summary token
-    summary_tokens: int
-    shortened: int
-    tokens_cut: int
-    skipped: int
 
 
 @dataclass(frozen=True)

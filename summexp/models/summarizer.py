@@ -15,7 +15,7 @@ from summexp.models.decoding import decode as decode_prompts
 from summexp.models.device import resolve_precision
 from summexp.models.manifest import TEMPLATES, Manifest, read_manifest, write_manifest
 from summexp.models.network import Network
-from summexp.models.prompts import MIN_DOCUMENT_TOKENS, Example, Prompter
+from summexp.models.prompts import MIN_DOCUMENT_TOKENS, Prompter
 from summexp.models.results import Generation, Likelihood, TrainReport
 from summexp.models.settings import DecodeSettings, TrainSettings
 from summexp.models.training import Log, Training
@@ -84,16 +84,18 @@ class Summarizer:
         training = Training(self.network, examples, validation, settings, doc_weight, seed)
         progress = training.run(state_dir, log, started)
         self.manifest = replace(self.manifest, output_cap=self.output_cap(train_rows))
-        tokens = settings.epochs * sum(map(len, examples))
-        counts = _shortening(examples, train_rows)
-        return TrainReport(tokens, progress.seconds, progress.step, progress.best_epoch, *counts)
+        cuts = [example.tokens_cut for example in examples]
+        return TrainReport(
+            tokens=settings.epochs * sum(map(len, examples)),
+            seconds=progress.seconds,
+            best_epoch=progress.best_epoch,
+            shortened=sum(map(bool, cuts)),
+            tokens_cut=sum(cuts),
+            skipped=len(train_rows) - len(examples),
+        )
 
     def measure(self, rows: Sequence[Row], doc_weight: float) -> Likelihood:
-        examples = self.prompter.examples(rows)
-        summary_tokens = sum(len(example.summary) for example in examples)
-        return Likelihood(
-            *loss.measure(self.network, examples, doc_weight), summary_tokens, *_shortening(examples, rows)
-        )
+        return Likelihood(*loss.measure(self.network, self.prompter.examples(rows), doc_weight))
 
     def generate(self, documents: Sequence[str], decode: DecodeSettings) -> Generation:
         """For evaluation: one pass for each document, which is shortened if it does not fit."""
@@ -166,9 +168,3 @@ class Summarizer:
 
     def _without_end(self, ids: list[int]) -> list[int]:
         return ids[:-1] if ids[-1:] == [self.network.architecture.end_id] else ids
-
-
-def _shortening(examples: Sequence[Example], rows: Sequence[Row]) -> tuple[int, int, int]:
-    """Rows shortened, tokens cut, and rows skipped."""
-    cuts = [example.tokens_cut for example in examples]
-    return sum(map(bool, cuts)), sum(cuts), len(rows) - len(examples)

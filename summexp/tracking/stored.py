@@ -23,7 +23,7 @@ BEST = "best"
 class StoredModel:
     folder: Path
     decode: DecodeSettings
-    record: "Record | None"  # None for a folder
+    record: "Record | None"  # None for a folder, or when only the weights are needed
 
 
 def is_in_store(run: str) -> bool:

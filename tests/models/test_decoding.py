@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from summexp.models import backend, head, schedule
+from summexp.models import backend, batching, head
 from summexp.models.decoding import decode
+from summexp.models.packing import bucket
 from summexp.models.search import Search
 from summexp.models.settings import DecodeSettings
 from tests.models.conftest import DECODED, DOCUMENTS, decoded_ids
@@ -50,20 +51,24 @@ def test_bands_that_empty_at_different_steps_change_no_summary(load, family, bea
         decode(model.network, prompts, DecodeSettings(beams=beams, batch_size=size), cap=12) for size in (128, 1)
     )
     assert together == alone
+    assert beams > 1 or len(set(lengths)) == 1 or len({len(ids) for ids in together}) > 1
 
 
-def test_every_prompt_is_in_one_batch_that_fits_the_cache(load, monkeypatch):
+@pytest.mark.parametrize("static", [False, True])
+def test_every_prompt_is_in_one_batch_that_fits_the_cache(load, monkeypatch, static):
+    monkeypatch.setattr(backend, "STATIC_SHAPES", static)
     network, rng = load("gpt2").network, np.random.default_rng(0)
     model = network.architecture
-    monkeypatch.setattr(schedule, "_CACHE_BYTES", 3000 * 8 * model.layers * model.width)
+    monkeypatch.setattr(batching, "_CACHE_BYTES", 3000 * 8 * model.layers * model.width)
     for _ in range(50):
         lengths = rng.integers(1, 400, rng.integers(0, 80))
-        batches = list(schedule.batches(network, lengths.tolist(), DecodeSettings(beams=2, batch_size=40), cap=10))
+        batches = list(batching.batches(network, lengths.tolist(), DecodeSettings(beams=2, batch_size=40), cap=10))
         assert sorted(index for batch in batches for index in batch) == list(range(len(lengths)))
         for batch in batches:
-            bands = np.split(lengths[batch], schedule.band_cuts(lengths[batch]))
+            bands = np.split(lengths[batch], batching.band_cuts(lengths[batch]))
             assert len(batch) <= 20
-            assert sum(len(band) * (band.max(initial=0) + 2 * 10) for band in bands) <= 3000
+            sizes = [(bucket(len(band)), bucket(int(band.max()))) for band in bands if len(band)]
+            assert sum(rows * (length + 2 * bucket(10)) for rows, length in sizes) <= 3000
 
 
 @pytest.mark.parametrize(("vocabulary", "count"), [(1000, 1), (1000, 4), (997, 2), (16, 16), (50257, 8)])

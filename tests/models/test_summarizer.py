@@ -36,15 +36,15 @@ def test_a_saved_model_comes_back_with_its_settings(load, family, tmp_path):
     assert (generation["max_new_tokens"], generation["num_beams"]) == (7, 3)
 
 
-def test_long_rows_lose_document_only_and_are_counted(load, family):
+def test_long_rows_lose_document_only_and_are_counted(load, family, tmp_path):
     model, row = load(family, max_tokens=64), Row("long", "word " * 100, "A summary.")
     [whole], [example] = model.prompter.prompts([row.document]), model.prompter.examples([row])
     assert (len(example) if family == "gpt2" else len(example.prompt)) == 64
     assert model.prompter.decode(example.summary) == row.summary
     assert model.prompter.decode(example.prompt).endswith("\nSummary:") == (family == "gpt2")
     assert example.prompt[-1] == whole[-1]
-    measured = model.measure([row, Row("fits", "a", "b"), Row("no room", "word " * 9, "x" * 70)], 1.0)
-    assert (measured.shortened, measured.tokens_cut, measured.skipped) == (1, len(whole) - len(example.prompt), 1)
+    report = fit(model, tmp_path, [row, Row("fits", "a", "b"), Row("no room", "word " * 9, "x" * 70)], [])[0]
+    assert (report.shortened, report.tokens_cut, report.skipped) == (1, len(whole) - len(example.prompt), 1)
     generated = model.generate([row.document, "fits"], SHORT)
     assert (generated.shortened, generated.tokens_cut) == (1, len(whole) - 64 + (6 if family == "gpt2" else 0))
 
@@ -117,7 +117,10 @@ def test_bfloat16_trains_and_decodes_close_to_float32(load, family, tmp_path):
     losses = [[point[0]["train/loss"] for point in fit(model, tmp_path, validation=[])[1]] for model in (half, full)]
     assert losses[0] == pytest.approx(losses[1], rel=0.01) and losses[0] != losses[1]
     assert {weight.variable.dtype for weight in half.network.weights} == {"float32"}
-    assert len(half.summarize(DOCUMENTS, SHORT)) == len(DOCUMENTS)
+    documents = [document[:size] for document in DOCUMENTS[:2] for size in (20, 50, 80, 300)]  # enough for bands
+    for batch in (documents, documents[:1] * 8):
+        agreeing = [a == b for a, b in zip(*(model.summarize(batch, SHORT) for model in (half, full)), strict=True)]
+        assert sum(agreeing) >= 6
 
 
 JOB = """

@@ -28,7 +28,7 @@ def test_training_lowers_the_loss_and_reports_its_work(load, family, tmp_path):
     before = model.measure(ROWS, 1.0)
     report, points = fit(model, tmp_path, epochs=2)
     assert model.measure(ROWS, 1.0).loss < before.loss - 0.1
-    assert (report.steps, report.best_epoch, report.skipped) == (6, 2, 0)
+    assert (report.best_epoch, report.skipped) == (2, 0)
     assert report.tokens == 2 * sum(map(len, model.prompter.examples(ROWS)))
     assert [step for metrics, step in points if "train/loss" in metrics] == [1, 2, 3, 4, 5, 6]
     curve = {step: metrics["validation/summary_nll"] for metrics, step in points if "train/loss" not in metrics}
@@ -68,9 +68,9 @@ def test_foreign_or_damaged_state_is_not_resumed(load, tmp_path, caplog):
     with pytest.raises(KeyboardInterrupt):
         fit(load("gpt2"), tmp_path, save_every_s=0, log=stop_at(2))
     state = (tmp_path / "state.safetensors").read_bytes()
-    assert fit(load("gpt2"), tmp_path, seed=1)[0].steps == 3
+    fit(load("gpt2"), tmp_path, seed=1)
     (tmp_path / "state.safetensors").write_bytes(state[: len(state) // 2])
-    assert fit(load("gpt2"), tmp_path)[0].steps == 3
+    fit(load("gpt2"), tmp_path)
     assert "Resuming" not in caplog.text
 
 

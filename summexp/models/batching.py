@@ -6,10 +6,11 @@ import numpy as np
 
 from summexp.models import backend
 from summexp.models.network import Network
+from summexp.models.packing import bucket
 from summexp.models.settings import DecodeSettings
 
-MANY_ROWS = 8  # fewer repay neither bands nor transposed weights
 _BANDS = 4  # a fixed number, because each number is traced anew
+_DOCUMENTS_WORTH_BANDS = 8
 _CACHE_BYTES = 1024 << 20
 
 
@@ -22,7 +23,7 @@ def batches(network: Network, lengths: list[int], settings: DecodeSettings, cap:
     while len(order):
         ahead = np.take(lengths, order[: max(1, settings.batch_size // settings.beams)])
         size = len(ahead)
-        while size > 1 and _padded_tokens(ahead[:size]) + size * settings.beams * cap > room:
+        while size > 1 and _padded_tokens(ahead[:size]) + bucket(size) * settings.beams * bucket(cap) > room:
             size -= 1 + size // 32
         yield order[:size].tolist()
         order = order[size:]
@@ -30,13 +31,17 @@ def batches(network: Network, lengths: list[int], settings: DecodeSettings, cap:
 
 def band_cuts(lengths: np.ndarray) -> list[int]:
     """Where falling lengths divide into bands, each cut saving the most padding. A band may be empty."""
-    cuts = [0, len(lengths)]
-    for _ in range(0 if backend.STATIC_SHAPES or len(lengths) < MANY_ROWS else _BANDS - 1):
-        bands = [band for band in np.split(lengths, cuts[1:-1]) if len(band)]
+    cuts: list[int] = []
+    for _ in range(0 if backend.STATIC_SHAPES or len(lengths) < _DOCUMENTS_WORTH_BANDS else _BANDS - 1):
+        bands = _bands(lengths, cuts)
         savings = np.concatenate([(band[0] - band) * np.arange(len(band), 0, -1) for band in bands])
-        cuts = sorted([*cuts, int(savings.argmax()) or len(lengths)])
-    return cuts[1:-1]
+        cuts = sorted([*cuts, int(savings.argmax()) if savings.any() else len(lengths)])
+    return cuts
+
+
+def _bands(lengths: np.ndarray, cuts: list[int]) -> list[np.ndarray]:
+    return [band for band in np.split(lengths, cuts) if len(band)]
 
 
 def _padded_tokens(lengths: np.ndarray) -> int:
-    return sum(len(band) * band.max(initial=0) for band in np.split(lengths, band_cuts(lengths)))
+    return sum(bucket(len(band)) * bucket(int(band[0])) for band in _bands(lengths, band_cuts(lengths)))

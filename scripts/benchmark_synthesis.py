@@ -1,8 +1,8 @@
 """Times `task=generate` against the stand-in server, through the real SDKs.
 
-    python scripts/benchmark_generate.py --rows 11000 110000              time and memory
-    python scripts/benchmark_generate.py --rows 700 --rpm 1000 --latency 1   how closely the limit is held
-    python scripts/benchmark_generate.py --rows 2000 --curator PYTHON     against bespokelabs-curator, installed there
+    python scripts/benchmark_synthesis.py --rows 11000 110000              time and memory
+    python scripts/benchmark_synthesis.py --rows 700 --rpm 1000 --latency 1   how closely the limit is held
+    python scripts/benchmark_synthesis.py --rows 2000 --curator PYTHON     against bespokelabs-curator, installed there
 
 Request rates are those that the server saw, from its first request to its last.
 """
@@ -15,9 +15,10 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-import time
 import urllib.request
 from pathlib import Path
+
+from processes import run_process
 
 ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = {
@@ -57,19 +58,13 @@ def run_curator(url: str, rows: int, concurrency: int) -> None:
 def measure(label: str, command: list[str], address: str) -> None:
     from tests.synthesis.standin import most_in_window
 
-    with tempfile.TemporaryDirectory() as folder, Path(folder, "output.txt").open("w+") as output:
-        started = time.monotonic()
-        process = subprocess.Popen(command, cwd=folder, env=os.environ | ENVIRONMENT, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.monotonic() - started
-        if status:
-            output.seek(0)
-            sys.exit(f"{label} failed:\n{output.read()[-3000:]}")
+    with tempfile.TemporaryDirectory() as folder:
+        usage = run_process(command, Path(folder), ENVIRONMENT)
     with urllib.request.urlopen(f"{address}/times") as response:
         times = json.load(response)
     rate = (len(times) - 1) / (times[-1] - times[0])
     print(
-        f"{label}: {seconds:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s of CPU), {usage.ru_maxrss / 1024:.0f} MB, "
+        f"{label}: {usage.seconds:.1f} s ({usage.cpu_seconds:.1f} s of CPU), {usage.peak_gb * 1000:.0f} MB, "
         f"{len(times):,} requests at {rate:,.1f}/s ({rate * 60:,.0f}/min), "
         f"at most {most_in_window(times, 60):,} in a minute",
         flush=True,
