@@ -35,15 +35,15 @@ def test_every_option_composes_and_passes_its_checks(choice):
 def test_defaults_are_the_designed_ones():
     config = config_of()
     assert (config.task.name, config.model.name, config.loss.doc_weight, config.seed) == ("train", "gpt2", 1.0, 0)
-    assert (config.train.epochs, config.train.batch_size, config.train.lr) == (1, 8, 5e-5)
-    assert config_of("model=t5").train.lr == 2e-4
+    assert (config.train.epochs, config.train.batch_size, config.train.lr) == (1, 8, 2e-4)
+    assert config_of("model=t5").train.lr == 1e-3
     assert [config_of(f"loss={name}").loss.doc_weight for name in ("double", "summary_only")] == [0.5, 0.0]
 
 
 def test_the_command_line_wins_over_a_preset():
     assert config_of("experiment=quick").model.name == "distilgpt2"
     config = config_of("experiment=quick", "model=t5", "train.batch_size=5")
-    assert (config.model.name, config.train.lr, config.train.batch_size) == ("t5", 2e-4, 5)
+    assert (config.model.name, config.train.lr, config.train.batch_size) == ("t5", 1e-3, 5)
 
 
 def test_a_hub_data_set_is_an_input():

@@ -1,4 +1,4 @@
 name: distilgpt2
 family: gpt2
 checkpoint: distilbert/distilgpt2
-lr: 5.0e-5
+lr: 2.0e-4

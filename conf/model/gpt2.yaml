@@ -1,4 +1,4 @@
 name: gpt2
 family: gpt2
 checkpoint: openai-community/gpt2
-lr: 5.0e-5
+lr: 2.0e-4

@@ -1,4 +1,4 @@
 name: t5
 family: t5
 checkpoint: google-t5/t5-small
-lr: 2.0e-4
+lr: 1.0e-3

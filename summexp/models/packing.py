@@ -89,6 +89,7 @@ class Layout:
 
 def _causal_blocks(group: Group) -> list[Group]:
     """Each block of queries takes only the keys that it can see, which nearly halves a long example's attention."""
+    assert group.visible is not None
     count = math.ceil(group.queries.size / _BLOCK_QUERIES)
     blocks = zip(np.array_split(group.queries, count, 1), np.array_split(group.visible, count, 1), strict=True)
     return [Group(queries, group.keys[:, : visible.max()], visible) for queries, visible in blocks]

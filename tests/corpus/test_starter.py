@@ -9,7 +9,7 @@ from summexp.corpus.reading import read_corpus
 from summexp.corpus.selection import select
 from summexp.corpus.settings import STARTER, DataSettings
 from summexp.corpus.statistics import describe
-from summexp.text import unsupported_numbers
+from summexp.numerals import unsupported_numbers
 
 TYPES = sorted({path.stem for path in (Path(__file__).parents[2] / "conf" / "doc_type").glob("*.yaml")} - {"all"})
 

@@ -32,3 +32,13 @@ def test_ids_losses_and_summaries_equal_transformers(name):
 def test_bfloat16_loss_is_within_one_percent(name):
     model = Summarizer.load(resolve_checkpoint(name).folder, "bfloat16")
     assert model.measure(ROWS, 1.0).loss == pytest.approx(REFERENCE["models"][name]["losses"]["1.0"], rel=0.01)
+
+
+@pytest.mark.parametrize("name", ["distilbert/distilgpt2", "google-t5/t5-small"])
+def test_bfloat16_decodes_in_bands_as_float32_does(name):
+    documents = [" ".join(row.document.split()[:words]) for row in ROWS[:4] for words in (8, 20)]
+    half, full = (
+        Summarizer.load(resolve_checkpoint(name).folder, precision).summarize(documents, DecodeSettings(3))
+        for precision in ("bfloat16", "float32")
+    )
+    assert sum(ours == theirs for ours, theirs in zip(half, full, strict=True)) >= 6
