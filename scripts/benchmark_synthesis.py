@@ -1,4 +1,4 @@
-"""Times `task=generate` against the stand-in server, through the real SDKs.
+"""Times `task=generate` against the stand-in server, through the real SDKs, and `task=inspect` on what it wrote.
 
     python scripts/benchmark_synthesis.py --rows 11000 110000              time and memory
     python scripts/benchmark_synthesis.py --rows 700 --rpm 1000 --latency 1   how closely the limit is held
@@ -18,7 +18,7 @@ import tempfile
 import urllib.request
 from pathlib import Path
 
-from processes import run_process
+from processes import Usage, run_process
 
 ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = {
@@ -60,15 +60,23 @@ def measure(label: str, command: list[str], address: str) -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         usage = run_process(command, Path(folder), ENVIRONMENT)
+        dataset = Path(folder, "data/generated/dataset.csv")
+        inspect = [sys.executable, ROOT / "run.py", "task=inspect", f"data.path={dataset}"]
+        inspecting = run_process(inspect, Path(folder), ENVIRONMENT) if dataset.exists() else None
     with urllib.request.urlopen(f"{address}/times") as response:
         times = json.load(response)
     rate = (len(times) - 1) / (times[-1] - times[0])
     print(
-        f"{label}: {usage.seconds:.1f} s ({usage.cpu_seconds:.1f} s of CPU), {usage.peak_gb * 1000:.0f} MB, "
-        f"{len(times):,} requests at {rate:,.1f}/s ({rate * 60:,.0f}/min), "
+        f"{label}: {describe(usage)}, {len(times):,} requests at {rate:,.1f}/s ({rate * 60:,.0f}/min), "
         f"at most {most_in_window(times, 60):,} in a minute",
         flush=True,
     )
+    if inspecting:
+        print(f"  task=inspect: {describe(inspecting)}", flush=True)
+
+
+def describe(usage: Usage) -> str:
+    return f"{usage.seconds:.1f} s ({usage.cpu_seconds:.1f} s of CPU), {usage.peak_gb * 1000:.0f} MB"
 
 
 def main() -> None:
