@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path
 from typing import Any, cast
 
+from hydra import compose
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
@@ -145,6 +146,12 @@ def groups() -> dict[str, list[str]]:
 def job_dir() -> Path:
     """The running job's own folder, which holds its log."""
     return Path(HydraConfig.get().runtime.output_dir)
+
+
+def recomposed(*overrides: str) -> Config:
+    """The running job's settings, had these been typed after its own."""
+    hydra = HydraConfig.get()
+    return typed_config(compose(hydra.job.config_name, [*hydra.overrides.hydra, *hydra.overrides.task, *overrides]))
 
 
 def typed_keys() -> set[str]:

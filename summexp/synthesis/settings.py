@@ -178,8 +178,7 @@ class GenerateSettings:
         require_range("generate.summary_attempts", self.summary_attempts, 1, 20)
         require_range("generate.document_attempts", self.document_attempts, 1, 100)
         require_range("generate.terms_per_request", self.terms_per_request, 5, 200)
-        if self.token_budget is not None and self.token_budget < 1:
-            raise UserError(f"generate.token_budget is {self.token_budget}. Set it above 0, or to null for no budget.")
+        require_range("generate.token_budget", self.token_budget, 1)
         folder = local_path(self.dir)
         if not self.dir.strip() or folder.is_file():
             raise UserError(f"generate.dir ({self.dir!r}) is not a folder. Name the folder that receives dataset.csv.")

@@ -15,6 +15,8 @@ METRICS = [
     *("test/summary_nll", "test/rouge1", "test/rouge2", "test/rougeL", "test/rougeLsum", "test/docs_per_s"),
 ]
 
+BARE_T5 = ("data.path=rows.jsonl", "model.checkpoint=tiny-t5", "decode.max_new_tokens=2")
+
 
 def artifacts(run):
     return {item.path for item in store().client.list_artifacts(run.info.run_id)}
@@ -91,6 +93,19 @@ def test_two_families_and_three_losses_train_four_models(summexp):
     [table] = Path("multirun").rglob("report.csv")
     with table.open(encoding="utf-8-sig") as file:
         assert len({row["arm"] for row in csv.DictReader(file)}) == 5  # with the baseline
+
+
+def test_a_checkpoint_of_the_other_family_takes_the_presets_settings_for_it(summexp):
+    summexp("experiment=original", "model=gpt2", "loss=equal", *BARE_T5, "train.epochs=1")
+    [params] = [run.data.params for run in runs()]
+    assert [params[f"train.{key}"] for key in ("lr", "batch_size", "epochs")] == ["0.0002", "16", "1"]
+
+
+def test_a_checkpoint_of_the_other_family_keeps_the_rate_of_an_experiments_file(summexp):
+    Path("mine/experiment").mkdir(parents=True)
+    Path("mine/experiment/slow.yaml").write_text("# @package _global_\ntrain: {lr: 3.0e-5}\n")
+    summexp("--config-dir", "mine", "experiment=slow", *BARE_T5)
+    assert [run.data.params["train.lr"] for run in runs()] == ["3e-05"]
 
 
 def test_transfer_trains_each_type_and_the_mix_on_equal_rows_and_scores_all_types(summexp, monkeypatch):

@@ -5,15 +5,12 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from omegaconf import OmegaConf
-
-from summexp.config import CONF_DIR, Config, flatten, typed_config, typed_keys, typed_values
+from summexp.config import Config, flatten, recomposed, typed_config, typed_keys
 from summexp.corpus.reading import describe_source
 from summexp.corpus.selection import digest, doc_types, label_key
 from summexp.corpus.settings import as_list
 from summexp.models.checkpoints import Checkpoint, resolve_checkpoint
 from summexp.models.device import resolve_precision
-from summexp.models.settings import ModelSettings
 from summexp.scoring.factors import join_types
 from summexp.tasks.jobs.chosen import chosen_model
 from summexp.tasks.jobs.naming import model_label
@@ -147,9 +144,9 @@ def _as_stored(config: Config, stored: StoredModel) -> Config:
 
 
 def _with_family(config: Config, family: str) -> Config:
-    """`model.checkpoint` alone may name the other family, whose default rate then applies."""
-    defaults = ModelSettings(**OmegaConf.load(CONF_DIR / "model" / f"{family}.yaml"))  # type: ignore[arg-type]
-    name = config.model.name if config.run else defaults.name
-    model = replace(config.model, name=name, family=family, lr=defaults.lr)
-    rate_was_chosen = "lr" in typed_values("train", config.train) | typed_values("model", config.model)
-    return replace(config, model=model, train=config.train if rate_was_chosen else replace(config.train, lr=model.lr))
+    """`model.checkpoint` alone may name the other family. It then trains as if `model=FAMILY` had been typed."""
+    if config.run:
+        return replace(config, model=replace(config.model, family=family))
+    meant = recomposed(f"model={family}", f"model.family={family}")
+    model = replace(config.model, name=meant.model.name, family=family, lr=meant.model.lr)
+    return replace(config, model=model, train=meant.train)
