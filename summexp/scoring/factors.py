@@ -133,7 +133,7 @@ def describe(key: str, settings: Settings) -> str:
 
 def _label_keys(arm: Settings, arms: Sequence[Settings]) -> list[str]:
     """The model, and whatever else it takes to tell this arm from the others of that model."""
-    untuned = [TASK] if arm.get(TASK) == "evaluate" and TASK in differing_keys(arms) else []
+    untuned = [TASK] if arm.get(TASK) == "evaluate" else []
     return [key for key in (MODEL, *untuned, *swept_keys(_peers(arm, arms))) if key in arm]
 
 

@@ -96,7 +96,7 @@ def rank_verdict(topic: str, arms: Sequence[Arm], gaps: Gaps, remark: str = "") 
     else:
         sensitivity = _sensitivity([found[best, name] for name in level])
         text = f"{best} scores highest, but with no detectable difference from {_names(level)}: {sensitivity}. "
-        text += f"It beats {_names(beaten)}." if beaten else _duel(*real[0], found[real[0]])
+        text += f"{best} beats {_names(beaten)}." if beaten else _duel(*real[0], found[real[0]])
     return Verdict(topic, text + remark + seed_caveat(arms), bool(real))
 
 

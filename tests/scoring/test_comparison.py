@@ -90,6 +90,7 @@ def test_settings_that_changed_together_are_named():
     ("arms", "labels"),
     [
         ([trained(), UNTUNED], ["gpt2", "gpt2/untuned"]),
+        ([UNTUNED, LEAD], ["gpt2/untuned", "lead"]),
         ([trained(), trained(code="cd" * 8)], ["gpt2/code=abababab", "gpt2/code=cdcdcdcd"]),
         ([trained(), trained(train__new=2)], ["gpt2/new=unset", "gpt2/new=2"]),
         ([trained(), trained(doc_type="mix")], ["gpt2/mix", "gpt2/mix (2)"]),
