@@ -151,7 +151,9 @@ def job_dir() -> Path:
 def recomposed(*overrides: str) -> Config:
     """The running job's settings, had these been typed after its own."""
     hydra = HydraConfig.get()
-    return typed_config(compose(hydra.job.config_name, [*hydra.overrides.hydra, *hydra.overrides.task, *overrides]))
+    # Read item by item, a typed ${...} would be resolved against the old settings.
+    typed = cast(dict[str, list[str]], OmegaConf.to_container(hydra.overrides, resolve=False))
+    return typed_config(compose(hydra.job.config_name, [*typed["hydra"], *typed["task"], *overrides]))
 
 
 def typed_keys() -> set[str]:

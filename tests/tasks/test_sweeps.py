@@ -101,11 +101,16 @@ def test_a_checkpoint_of_the_other_family_takes_the_presets_settings_for_it(summ
     assert [params[f"train.{key}"] for key in ("lr", "batch_size", "epochs")] == ["0.0002", "16", "1"]
 
 
-def test_a_checkpoint_of_the_other_family_keeps_the_rate_of_an_experiments_file(summexp):
-    Path("mine/experiment").mkdir(parents=True)
-    Path("mine/experiment/slow.yaml").write_text("# @package _global_\ntrain: {lr: 3.0e-5}\n")
-    summexp("--config-dir", "mine", "experiment=slow", *BARE_T5)
-    assert [run.data.params["train.lr"] for run in runs()] == ["3e-05"]
+@pytest.mark.parametrize(
+    ("choice", "rate"), [("experiment=slow", "3e-05"), ("model=own", "4e-05"), ("train.lr=${model.lr}", "0.001")]
+)
+def test_a_checkpoint_of_the_other_family_keeps_a_rate_that_the_user_chose(choice, rate, summexp):
+    files = {"experiment/slow": "# @package _global_\ntrain: {lr: 3.0e-5}", "model/own": "lr: 4.0e-5"}
+    for name, text in files.items():
+        Path("mine", name).parent.mkdir(parents=True)
+        Path("mine", f"{name}.yaml").write_text(text)
+    summexp("--config-dir", "mine", choice, *BARE_T5)
+    assert [run.data.params["train.lr"] for run in runs()] == [rate]
 
 
 def test_transfer_trains_each_type_and_the_mix_on_equal_rows_and_scores_all_types(summexp, monkeypatch):

@@ -5,7 +5,9 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from summexp.config import Config, flatten, recomposed, typed_config, typed_keys
+from hydra.core.hydra_config import HydraConfig
+
+from summexp.config import Config, flatten, groups, recomposed, typed_config, typed_keys
 from summexp.corpus.reading import describe_source
 from summexp.corpus.selection import digest, doc_types, label_key
 from summexp.corpus.settings import as_list
@@ -144,9 +146,8 @@ def _as_stored(config: Config, stored: StoredModel) -> Config:
 
 
 def _with_family(config: Config, family: str) -> Config:
-    """`model.checkpoint` alone may name the other family. It then trains as if `model=FAMILY` had been typed."""
+    """`model.checkpoint` alone may name the other family, whose model then replaces a built-in one."""
     if config.run:
         return replace(config, model=replace(config.model, family=family))
-    meant = recomposed(f"model={family}", f"model.family={family}")
-    model = replace(config.model, name=meant.model.name, family=family, lr=meant.model.lr)
-    return replace(config, model=model, train=meant.train)
+    built_in = HydraConfig.get().runtime.choices["model"] in groups()["model"]
+    return recomposed(*([f"model={family}"] if built_in else []), f"model.family={family}")
