@@ -65,6 +65,7 @@ class StandIn:
     times: list[float] = field(default_factory=list)
     in_flight: int = 0
     most_in_flight: int = 0
+    port: int = 0  # any free one
     address: str = ""
 
     def url(self, teacher):
@@ -93,7 +94,7 @@ class StandIn:
         app.router.add_get("/times", self._hand_over_times)
         runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
         await runner.setup()
-        await web.TCPSite(runner, "127.0.0.1", 0, backlog=4096).start()
+        await web.TCPSite(runner, "127.0.0.1", self.port, backlog=4096).start()
         self.address = f"http://127.0.0.1:{runner.addresses[0][1]}"
         return runner
 
