@@ -1,6 +1,6 @@
 """The same command as `summexp`, for use in a checkout."""
 
-from summexp.cli import main
+from summexp.cli.application import main
 
 if __name__ == "__main__":
     main()

@@ -24,7 +24,7 @@ hydra:
     dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S.%f}
   callbacks:
     sweep:
-      _target_: summexp.cli.SweepCallback
+      _target_: summexp.cli.application.SweepCallback
   hydra_logging:
     handlers:
       console:

@@ -10,10 +10,10 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
+from summexp.analysis.settings import CompareSettings
 from summexp.corpus.settings import HUB_PREFIX, DataSettings, existing_path
 from summexp.errors import UserError
 from summexp.models.settings import DecodeSettings, LossSettings, ModelSettings, TrainSettings
-from summexp.scoring.settings import CompareSettings
 from summexp.synthesis.settings import DocTypeSettings, GenerateSettings, TeacherSettings
 from summexp.tracking.settings import TrackingSettings
 

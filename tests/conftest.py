@@ -47,7 +47,7 @@ def project(project_template, tmp_path, monkeypatch):
 @pytest.fixture
 def summexp(project, monkeypatch, capfd):
     """The real command, run in this process so that TensorFlow and MLflow are imported once."""
-    from summexp.cli import main
+    from summexp.cli.application import main
 
     def run(*arguments, ok=True):
         capfd.readouterr()

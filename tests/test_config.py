@@ -7,7 +7,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from summexp.arguments import quote_text_values
+from summexp.cli.arguments import quote_text_values
 from summexp.config import CONF_DIR, groups, typed_config
 from tests.commands import ROOT
 

@@ -22,7 +22,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.types import RunMode
 from matplotlib.figure import Figure
 
-from summexp.arguments import tidy_arguments
+from summexp.cli.arguments import tidy_arguments
 from summexp.config import CONF_DIR, SCORED_TASKS, groups, typed_config
 from tests import manual
 from tests.commands import ROOT, runs

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from summexp.analysis import factors, verdicts
+from summexp.analysis.comparison import Comparison
+from summexp.analysis.settings import ROUGE_NAMES
 from summexp.corpus.writing import atomic_write, write_csv
+from summexp.metrics.predictions import DESCRIPTIVE_NAMES, METRIC_NAMES, doc_type_of
 from summexp.report import plots
 from summexp.report.page import figure_html, render
-from summexp.scoring import factors, verdicts
-from summexp.scoring.comparison import Comparison
-from summexp.scoring.predictions import DESCRIPTIVE_NAMES, METRIC_NAMES, doc_type_of
-from summexp.scoring.settings import ROUGE_NAMES
 
 MOST_EXAMPLES = 25
 _MOST_TYPES = 40

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from summexp.scoring import factors
-from summexp.scoring.arms import Arm
-from summexp.scoring.comparison import Comparison
+from summexp.analysis import factors
+from summexp.analysis.arms import Arm
+from summexp.analysis.comparison import Comparison
 
 _ACCENT, _MUTED, _GRID = "#2458b3", "#5d6878", "#e1e5ec"
 _COLOURS = [_ACCENT, *(colormaps["tab20"](place) for place in (*range(2, 20, 2), *range(1, 20, 2)))]

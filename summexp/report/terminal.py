@@ -7,10 +7,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from summexp.scoring.comparison import Comparison
-from summexp.scoring.factors import shorten
-from summexp.scoring.settings import ROUGE_NAMES
-from summexp.scoring.verdicts import interval_text, number
+from summexp.analysis.comparison import Comparison
+from summexp.analysis.factors import shorten
+from summexp.analysis.settings import ROUGE_NAMES
+from summexp.analysis.verdicts import interval_text, number
 from summexp.terminal import printable
 
 _WIDEST = 100

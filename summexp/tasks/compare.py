@@ -3,7 +3,7 @@
 from summexp.config import Config, job_dir
 from summexp.corpus.settings import as_list, local_path
 from summexp.errors import UserError
-from summexp.tasks.jobs.reporting import report
+from summexp.experiment.reporting import report
 from summexp.tracking.liveness import end_dead_runs
 from summexp.tracking.records import jobs_of
 from summexp.tracking.store import open_store

@@ -1,5 +1,5 @@
 """Score `run`, or the pretrained checkpoint, on held-out rows: a job whose plan has no training in it."""
 
-from summexp.tasks.jobs.entry import run
+from summexp.experiment.entry import run
 
 __all__ = ["run"]

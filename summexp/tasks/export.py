@@ -8,9 +8,9 @@ from typing import Any
 from summexp.config import Config, flatten
 from summexp.corpus.settings import as_list, local_path
 from summexp.errors import UserError
+from summexp.experiment.chosen import chosen_model
 from summexp.models.manifest import read_manifest, write_decode_settings
 from summexp.report.model_card import write_model_card
-from summexp.tasks.jobs.chosen import chosen_model
 from summexp.tracking.stored import StoredModel
 
 

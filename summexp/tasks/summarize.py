@@ -14,8 +14,8 @@ from summexp.config import Config
 from summexp.corpus.documents import Document, is_standard_stream, iter_documents
 from summexp.corpus.settings import as_list
 from summexp.corpus.summaries import check_output, write_summaries
+from summexp.experiment.chosen import chosen_model, chosen_run
 from summexp.forking import forked
-from summexp.tasks.jobs.chosen import chosen_model, chosen_run
 from summexp.tracking.stored import StoredModel, is_in_store
 
 # Enough at a time to fill the decoder's batches, and little enough to bound memory.

@@ -1,5 +1,5 @@
 """Fine-tune a model, then score it on held-out rows."""
 
-from summexp.tasks.jobs.entry import run
+from summexp.experiment.entry import run
 
 __all__ = ["run"]

@@ -10,13 +10,13 @@ from typing import Any
 from summexp.tracking.provenance import installed_version
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-_TRAINING_SOURCE = ("models/**/*.py", "corpus/rows.py", "tasks/jobs/training.py")
+_TRAINING_SOURCE = ("models/**/*.py", "corpus/rows.py", "experiment/training.py")
 _SCORING_SOURCE = (
-    "scoring/predictions.py",
-    "scoring/rouge.py",
+    "metrics/predictions.py",
+    "metrics/rouge.py",
     "text.py",
     "numerals.py",
-    "tasks/jobs/scoring.py",
+    "experiment/scoring.py",
 )
 _LIBRARIES = ("tensorflow", "keras", "keras-hub", "tokenizers", "numpy")
 

@@ -10,8 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from summexp.analysis.results import RunResult
 from summexp.errors import UserError
-from summexp.scoring.results import RunResult
 from summexp.tracking import tags
 from summexp.tracking.store import Store
 

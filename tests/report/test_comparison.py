@@ -5,11 +5,11 @@ from xml.etree import ElementTree
 
 import pytest
 
+from summexp.analysis.comparison import compare
+from summexp.analysis.settings import CompareSettings
 from summexp.report.comparison import MOST_EXAMPLES, write_report
 from summexp.report.terminal import print_comparison
-from summexp.scoring.comparison import compare
-from summexp.scoring.settings import CompareSettings
-from tests.scoring.fakes import LEAD, run, study, sweep, trained
+from tests.analysis.fakes import LEAD, run, study, sweep, trained
 
 MARKUP = "<script>alert(1)</script><a href='x'>&amp; {{ 7 * 7 }}"
 LABEL = "=<b>$\\x$[/red]日本\x1b"

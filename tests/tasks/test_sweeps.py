@@ -169,7 +169,7 @@ def test_a_type_typed_in_another_case_is_not_counted_as_unseen(summexp):
 
 
 def test_the_report_survives_data_that_vanishes_during_the_sweep(summexp, monkeypatch):
-    from summexp.tasks.jobs.sweep import Sweep
+    from summexp.experiment.sweep import Sweep
 
     finish = Sweep.finish
     monkeypatch.setattr(Sweep, "finish", lambda *arguments: (Path("rows.jsonl").unlink(), finish(*arguments)))

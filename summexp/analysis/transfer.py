@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from summexp.scoring import factors
-from summexp.scoring.arms import Arm
-from summexp.scoring.predictions import doc_type_of
-from summexp.scoring.significance import Sample
+from summexp.analysis import factors
+from summexp.analysis.arms import Arm
+from summexp.analysis.significance import Sample
+from summexp.metrics.predictions import doc_type_of
 
 UNSEEN = "unseen types"
 

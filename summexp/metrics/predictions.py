@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
+from summexp.analysis.results import Line
+from summexp.analysis.settings import ROUGE_NAMES
 from summexp.corpus.rows import Row
 from summexp.numerals import unsupported_numbers
-from summexp.scoring.results import Line
-from summexp.scoring.settings import ROUGE_NAMES
 from summexp.text import ngrams, novel_share, words
 
 DESCRIPTIVE_NAMES = {
@@ -23,7 +23,7 @@ UNTYPED = "untyped"
 
 def score_predictions(rows: Sequence[Row], predictions: Sequence[str]) -> list[Line]:
     # Imported here so that comparing finished runs, which needs only the means, does not wait for nltk.
-    from summexp.scoring.rouge import rouge
+    from summexp.metrics.rouge import rouge
 
     return [
         {

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from summexp.scoring.significance import Sample, estimate_difference
+from summexp.analysis.significance import Sample, estimate_difference
 
 
 def test_one_seed_is_scipys_paired_t_test():

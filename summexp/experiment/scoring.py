@@ -4,10 +4,10 @@ import logging
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from summexp.analysis.results import Line
+from summexp.experiment.plan import Plan
+from summexp.metrics.predictions import mean_scores, score_predictions
 from summexp.models.lead import LeadSummarizer
-from summexp.scoring.predictions import mean_scores, score_predictions
-from summexp.scoring.results import Line
-from summexp.tasks.jobs.plan import Plan
 
 if TYPE_CHECKING:
     from summexp.models.summarizer import Summarizer

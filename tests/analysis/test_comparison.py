@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from summexp.analysis.comparison import compare
+from summexp.analysis.factors import join_types
+from summexp.analysis.settings import CompareSettings
 from summexp.errors import UserError
-from summexp.scoring.comparison import compare
-from summexp.scoring.factors import join_types
-from summexp.scoring.settings import CompareSettings
-from tests.scoring.fakes import LEAD, run, study, sweep, trained
+from tests.analysis.fakes import LEAD, run, study, sweep, trained
 
 UNTUNED = {"model.name": "gpt2", "model.checkpoint": "hub/gpt2", "task": "evaluate"}
 

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from summexp.analysis import factors
+from summexp.analysis.results import Line, RunResult
+from summexp.analysis.significance import Estimate, Sample, estimate_mean
 from summexp.errors import UserError
-from summexp.scoring import factors
-from summexp.scoring.predictions import mean_scores, mean_scores_by_type
-from summexp.scoring.results import Line, RunResult
-from summexp.scoring.significance import Estimate, Sample, estimate_mean
+from summexp.metrics.predictions import mean_scores, mean_scores_by_type
 
 
 @dataclass(frozen=True, eq=False)

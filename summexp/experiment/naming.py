@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from pathlib import PurePath
 
+from summexp.analysis.factors import file_names
 from summexp.config import Config, typed_values
-from summexp.scoring.factors import file_names
 
 _NAMED = ("seed", "doc_type", "data.", "model.max_tokens", "model.lr", "train.", "eval.", "decode.")
 

@@ -4,12 +4,12 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from summexp.analysis.comparison import compare
+from summexp.analysis.settings import CompareSettings
 from summexp.config import Config, flatten
 from summexp.report.comparison import write_report
 from summexp.report.jobs import JobLine, print_jobs
 from summexp.report.terminal import print_comparison
-from summexp.scoring.comparison import compare
-from summexp.scoring.settings import CompareSettings
 from summexp.tracking import tags
 from summexp.tracking.jobs import TrackedRun
 from summexp.tracking.records import Record, children, get_record

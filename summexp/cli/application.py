@@ -15,13 +15,13 @@ from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from summexp.arguments import tidy_arguments
+from summexp.cli.arguments import tidy_arguments
+from summexp.cli.mistakes import MISTAKES, explain
 from summexp.config import CONF_DIR, SCORED_TASKS, groups, job_dir, own_settings, typed_config
-from summexp.mistakes import MISTAKES, explain
 from summexp.models.device import prepare_process
 
 if TYPE_CHECKING:
-    from summexp.tasks.jobs.sweep import Sweep
+    from summexp.experiment.sweep import Sweep
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class SweepCallback(Callback):
             sys.exit(f"Error: {explain(error)}")
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        from summexp.tasks.jobs.sweep import open_sweep
+        from summexp.experiment.sweep import open_sweep
 
         try:
             if sweep := open_sweep(config):

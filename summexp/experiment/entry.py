@@ -7,9 +7,9 @@ from contextlib import suppress
 from hydra.core.hydra_config import HydraConfig
 
 from summexp.config import Config, flatten, job_dir
-from summexp.tasks.jobs.naming import job_name
-from summexp.tasks.jobs.plan import plan_job
-from summexp.tasks.jobs.sweep import SWEEP_VARIABLE, SWEPT_VARIABLE
+from summexp.experiment.naming import job_name
+from summexp.experiment.plan import plan_job
+from summexp.experiment.sweep import SWEEP_VARIABLE, SWEPT_VARIABLE
 
 log = logging.getLogger(__name__)
 
@@ -29,11 +29,11 @@ def run(config: Config) -> None:
     log.info("%s", f"\nJob {int(hydra.job.num) + 1}: {name}" if sweep else name)
 
     # MLflow takes seconds to import, so it waits until the data and the checkpoint are known to be good.
-    from summexp.tasks.jobs.execution import run_job
+    from summexp.experiment.execution import run_job
 
     run_id = run_job(plan, name, job_dir(), sweep)
     if not sweep:
-        from summexp.tasks.jobs.reporting import report_single
+        from summexp.experiment.reporting import report_single
 
         report_single(config, run_id, job_dir())
 

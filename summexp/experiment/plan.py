@@ -7,16 +7,16 @@ from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 
+from summexp.analysis.factors import join_types
 from summexp.config import Config, flatten, groups, recomposed, typed_config, typed_keys
 from summexp.corpus.reading import describe_source
 from summexp.corpus.selection import digest, doc_types, label_key
 from summexp.corpus.settings import as_list
+from summexp.experiment.chosen import chosen_model
+from summexp.experiment.naming import model_label
+from summexp.experiment.rows import JobRows, choose_rows
 from summexp.models.checkpoints import Checkpoint, resolve_checkpoint
 from summexp.models.device import resolve_precision
-from summexp.scoring.factors import join_types
-from summexp.tasks.jobs.chosen import chosen_model
-from summexp.tasks.jobs.naming import model_label
-from summexp.tasks.jobs.rows import JobRows, choose_rows
 from summexp.tracking.identity import identify, scoring_code, training_code
 from summexp.tracking.stored import StoredModel
 

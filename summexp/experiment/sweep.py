@@ -10,10 +10,10 @@ from omegaconf import DictConfig
 from summexp.config import SCORED_TASKS, Config, TaskSettings, typed_config
 from summexp.corpus.selection import digest
 from summexp.errors import UserError
+from summexp.experiment.grid import add_doc_type_sweep, job_config, job_overrides, swept_keys
+from summexp.experiment.naming import sweep_name
+from summexp.experiment.rows import choose_rows
 from summexp.models.settings import ModelSettings
-from summexp.tasks.jobs.grid import add_doc_type_sweep, job_config, job_overrides, swept_keys
-from summexp.tasks.jobs.naming import sweep_name
-from summexp.tasks.jobs.rows import choose_rows
 from summexp.tracking import tags
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Sweep:
         self.run.log_params({"overrides": " ".join(overrides), "jobs": jobs})
 
     def finish(self, failed: bool) -> None:
-        from summexp.tasks.jobs.reporting import report_sweep
+        from summexp.experiment.reporting import report_sweep
         from summexp.tracking.liveness import end_dead_runs
         from summexp.tracking.records import children
 
@@ -66,8 +66,8 @@ class Sweep:
                     log.warning("The report goes without this baseline. %s", error)
 
     def _add_baseline(self, beside: "Record", folder: Path) -> None:
-        from summexp.tasks.jobs.execution import run_job
-        from summexp.tasks.jobs.plan import Plan
+        from summexp.experiment.execution import run_job
+        from summexp.experiment.plan import Plan
 
         config = replace(
             typed_config(beside.job["config"]),

@@ -7,7 +7,7 @@ from statistics import fmean, median
 import numpy as np
 import pytest
 
-from summexp.scoring.significance import Sample, estimate_difference, estimate_mean, typical_run_variance
+from summexp.analysis.significance import Sample, estimate_difference, estimate_mean, typical_run_variance
 
 TRIALS = 1000
 ALPHA = 0.05

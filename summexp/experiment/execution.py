@@ -13,8 +13,8 @@ from filelock import FileLock, Timeout
 
 from summexp.corpus.reading import describe_source
 from summexp.corpus.selection import digest
-from summexp.tasks.jobs.plan import Plan
-from summexp.tasks.jobs.rows import document_prints
+from summexp.experiment.plan import Plan
+from summexp.experiment.rows import document_prints
 from summexp.tracking import tags
 from summexp.tracking.jobs import TrackedRun, tracked_job
 from summexp.tracking.mlflow_model import describe_model
@@ -121,8 +121,8 @@ def _model(plan: Plan, run: TrackedRun, state: Path, trained: Record | None) -> 
     if plan.checkpoint is None:
         return None
     # These import TensorFlow, which a reused job and the baseline do without.
+    from summexp.experiment.training import train_model
     from summexp.models.summarizer import Summarizer
-    from summexp.tasks.jobs.training import train_model
 
     precision = plan.config.train.precision
     if trained:
@@ -138,7 +138,7 @@ def _model(plan: Plan, run: TrackedRun, state: Path, trained: Record | None) -> 
 
 def _score(plan: Plan, model: "Summarizer | None", run: TrackedRun, folder: Path) -> None:
     # The stemmer takes a second to import, which a reused job need not pay.
-    from summexp.tasks.jobs.scoring import score_model
+    from summexp.experiment.scoring import score_model
 
     metrics, lines = score_model(plan, model)
     run.log_metrics(metrics)

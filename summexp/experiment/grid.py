@@ -9,7 +9,7 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, open_dict
 
-from summexp.arguments import quote
+from summexp.cli.arguments import quote
 from summexp.config import Config, typed_config
 from summexp.corpus.dataset import load_dataset
 from summexp.errors import UserError

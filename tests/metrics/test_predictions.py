@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 
+from summexp.analysis.settings import ROUGE_NAMES
 from summexp.corpus.rows import Row
-from summexp.scoring.predictions import mean_scores, mean_scores_by_type, score_predictions
-from summexp.scoring.settings import ROUGE_NAMES
+from summexp.metrics.predictions import mean_scores, mean_scores_by_type, score_predictions
 from summexp.text import sentences
 
 STOCK = RougeScorer(list(ROUGE_NAMES), use_stemmer=True)

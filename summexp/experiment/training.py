@@ -5,10 +5,10 @@ import logging
 from pathlib import Path
 
 from summexp.corpus.writing import atomic_write
+from summexp.experiment.plan import Plan
 from summexp.models.manifest import write_decode_settings
 from summexp.models.summarizer import Summarizer
 from summexp.models.training import Log
-from summexp.tasks.jobs.plan import Plan
 from summexp.tracking.mlflow_model import weights_folder
 
 log = logging.getLogger(__name__)

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from summexp.scoring.arms import Arm
-from summexp.scoring.significance import POWER, Estimate
-from summexp.scoring.transfer import UNSEEN, Transfer
+from summexp.analysis.arms import Arm
+from summexp.analysis.significance import POWER, Estimate
+from summexp.analysis.transfer import UNSEEN, Transfer
 
 Gaps = Mapping[tuple[str, str, str], Estimate]  # by first label, second label and rows
 _MOST_NAMES = 4

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
-from summexp.scoring import factors, verdicts
-from summexp.scoring.arms import Arm, Pair, ranked_arms
-from summexp.scoring.predictions import doc_type_of
-from summexp.scoring.results import RunResult
-from summexp.scoring.settings import ROUGE_NAMES, CompareSettings
-from summexp.scoring.significance import estimate_difference, typical_run_variance
-from summexp.scoring.transfer import Transfer, plan_transfer
-from summexp.scoring.verdicts import Verdict
+from summexp.analysis import factors, verdicts
+from summexp.analysis.arms import Arm, Pair, ranked_arms
+from summexp.analysis.results import RunResult
+from summexp.analysis.settings import ROUGE_NAMES, CompareSettings
+from summexp.analysis.significance import estimate_difference, typical_run_variance
+from summexp.analysis.transfer import Transfer, plan_transfer
+from summexp.analysis.verdicts import Verdict
+from summexp.metrics.predictions import doc_type_of
 
 _TOPICS = {
     factors.MODEL: "Model",

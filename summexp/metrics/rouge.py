@@ -6,7 +6,7 @@ from functools import lru_cache
 from nltk.stem.porter import PorterStemmer
 from rouge_score.rouge_scorer import RougeScorer
 
-from summexp.scoring.settings import ROUGE_NAMES
+from summexp.analysis.settings import ROUGE_NAMES
 from summexp.text import sentences, words
 
 _stem = lru_cache(maxsize=200_000)(PorterStemmer().stem)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from summexp.scoring.predictions import METRIC_NAMES
-from summexp.scoring.results import RunResult
+from summexp.analysis.results import RunResult
+from summexp.metrics.predictions import METRIC_NAMES
 
 LEAD = {"model.name": "lead", "data.doc_type": "all"}
 

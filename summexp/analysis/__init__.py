@@ -1,0 +1,1 @@
+"""Arms, tests and verdicts."""

@@ -1,0 +1,1 @@
+"""The command: Hydra's entry point, typed overrides and messages."""

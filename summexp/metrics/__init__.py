@@ -1,0 +1,1 @@
+"""Scores of summaries, one for each row."""

@@ -1,1 +1,0 @@
-"""ROUGE, descriptive metrics and significance."""
