@@ -13,6 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 from summexp.analysis.settings import CompareSettings
 from summexp.corpus.settings import HUB_PREFIX, DataSettings, existing_path
 from summexp.errors import UserError
+from summexp.metrics.settings import EvalSettings
 from summexp.models.settings import DecodeSettings, LossSettings, ModelSettings, TrainSettings
 from summexp.synthesis.settings import DocTypeSettings, GenerateSettings, TeacherSettings
 from summexp.tracking.settings import TrackingSettings
@@ -28,19 +29,6 @@ TASKS = (*SCORED_TASKS, "generate", "inspect", "compare", "summarize", "export")
 @dataclass
 class TaskSettings:
     name: str = "train"
-
-
-@dataclass
-class EvalSettings:
-    split: str = "test"
-    doc_type: Any = "${data.doc_type}"
-    max_rows: int | None = None  # of each scored split
-
-    def check(self) -> None:
-        if self.split not in ("test", "validation"):
-            raise UserError(f"eval.split is {self.split!r}. Set it to test or validation.")
-        if self.max_rows is not None and self.max_rows < 1:
-            raise UserError(f"eval.max_rows is {self.max_rows}. Set it to 1 or more, or to null for all rows.")
 
 
 @dataclass

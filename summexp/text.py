@@ -11,6 +11,7 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}
 _LETTER = r"[\p{L}\p{N}]"
 _SPACED = rf"[{_LETTER}--{_UNSPACED}]"
 _WORD = regex.compile(rf"{_SPACED}[{_SPACED}\p{{M}}]*|{_LETTER}\p{{M}}*", regex.V1)
+_UNSPACED_LETTER = regex.compile(rf"[{_LETTER}&&{_UNSPACED}]", regex.V1)
 _SYMBOL = regex.compile(r"[\p{So}\u200b]")
 _INVISIBLE = regex.compile(r"[\p{Cf}\p{Variation_Selector}]")
 _PART_OF_WORD = regex.compile(r"[\p{L}\p{N}\p{M}\p{Cf}]")
@@ -34,6 +35,11 @@ def words(text: str) -> list[str]:
 
 def _beyond_ascii(text: str) -> str:
     return text.encode(errors="replace").translate(None, _ASCII_BYTES).decode()
+
+
+def is_unspaced(text: str) -> bool:
+    """Whether most of the text's `words` are single characters of a script such as Chinese or Thai."""
+    return not text.isascii() and 2 * len(_UNSPACED_LETTER.findall(text)) > len(words(text))
 
 
 def sentences(text: str) -> list[str]:

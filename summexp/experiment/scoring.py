@@ -41,7 +41,7 @@ def _score_split(plan: Plan, model: "Summarizer | None", split: str) -> tuple[di
         if not (plan.trains and split == "validation"):
             likelihood = model.measure(rows, config.loss.doc_weight)
             metrics |= {"loss": likelihood.loss, "summary_nll": likelihood.summary_nll}
-    lines = score_predictions(rows, generation.texts)
+    lines = score_predictions(rows, generation.texts, config.eval)
     metrics |= mean_scores(lines) | {
         "docs_per_s": len(rows) / max(generation.seconds, 1e-9),
         "capped_outputs": generation.hit_cap,

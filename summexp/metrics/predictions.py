@@ -3,61 +3,44 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Any
 
-from summexp.analysis.results import Line
-from summexp.analysis.settings import ROUGE_NAMES
 from summexp.corpus.rows import Row
-from summexp.numerals import unsupported_numbers
-from summexp.text import ngrams, novel_share, words
+from summexp.metrics.registry import METRICS, ROUGE
+from summexp.metrics.scorers import DescriptiveScorer, Scores, scorers
+from summexp.metrics.settings import EvalSettings
 
-DESCRIPTIVE_NAMES = {
-    "length_ratio": "Length / document",
-    "repetition": "Repeated trigrams",
-    "novel_1grams": "Novel words",
-    "novel_2grams": "Novel bigrams",
-    "unsupported_number": "Unsupported number",
-}
-METRIC_NAMES = ROUGE_NAMES | DESCRIPTIVE_NAMES
+Line = dict[str, Any]  # one line of predictions.jsonl
+
+DESCRIPTIVE_NAMES = {name: METRICS[name].title for name in DescriptiveScorer.metrics}
+METRIC_NAMES = {name: METRICS[name].title for name in ROUGE} | DESCRIPTIVE_NAMES
 UNTYPED = "untyped"
 
 
-def score_predictions(rows: Sequence[Row], predictions: Sequence[str]) -> list[Line]:
-    # Imported here so that comparing finished runs, which needs only the means, does not wait for nltk.
-    from summexp.metrics.rouge import rouge
-
-    return [
-        {
-            "id": row.id,
-            "doc_type": row.doc_type,
-            "document": row.document,
-            "reference": row.summary,
-            **({"other_references": list(row.other_summaries)} if row.other_summaries else {}),
-            "prediction": prediction,
-            **rouge(row.references, prediction),
-            **_describe(prediction, row.document),
-        }
-        for row, prediction in zip(rows, predictions, strict=True)
-    ]
-
-
-def _describe(summary: str, document: str) -> dict[str, float]:
-    summary_words, document_words = words(summary), words(document)
-    trigrams = list(ngrams(summary_words, 3))
+def prediction_line(row: Row, prediction: str, *scores: Scores) -> Line:
+    """The row, its summary, and what each scorer said of it."""
     return {
-        "length_ratio": len(summary) / max(len(document), 1),
-        "repetition": 1 - len(set(trigrams)) / len(trigrams) if trigrams else 0.0,
-        "novel_1grams": novel_share(summary_words, document_words, 1),
-        "novel_2grams": novel_share(summary_words, document_words, 2),
-        "unsupported_number": float(bool(unsupported_numbers(summary, document))),
+        "id": row.id,
+        "doc_type": row.doc_type,
+        "document": row.document,
+        "reference": row.summary,
+        **({"other_references": list(row.other_summaries)} if row.other_summaries else {}),
+        "prediction": prediction,
+        **{name: value for each in scores for name, value in each.items()},
     }
+
+
+def score_predictions(rows: Sequence[Row], predictions: Sequence[str], settings: EvalSettings) -> list[Line]:
+    scores = [scorer.score(rows, predictions, settings) for scorer in scorers(settings)]
+    return [prediction_line(*parts) for parts in zip(rows, predictions, *scores, strict=True)]
 
 
 def mean_scores(lines: Sequence[Line]) -> dict[str, float]:
     """The plain mean of every metric that all the lines have."""
     return {
         name: fmean(line[name] for line in lines)
-        for name in METRIC_NAMES
-        if lines and all(name in line for line in lines)
+        for name in METRICS
+        if lines and all(line.get(name) is not None for line in lines)
     }
 
 

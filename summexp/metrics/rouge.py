@@ -6,7 +6,7 @@ from functools import lru_cache
 from nltk.stem.porter import PorterStemmer
 from rouge_score.rouge_scorer import RougeScorer
 
-from summexp.analysis.settings import ROUGE_NAMES
+from summexp.metrics.registry import ROUGE
 from summexp.text import sentences, words
 
 _stem = lru_cache(maxsize=200_000)(PorterStemmer().stem)
@@ -20,7 +20,7 @@ class _Tokenizer:
         return [_stem(token) if len(token) > 3 else token for token in tokens]
 
 
-_SCORER = RougeScorer(list(ROUGE_NAMES), tokenizer=_Tokenizer())
+_SCORER = RougeScorer(list(ROUGE), tokenizer=_Tokenizer())
 
 
 def rouge(references: Sequence[str], prediction: str) -> dict[str, float]:

@@ -12,8 +12,7 @@ from summexp.tracking.provenance import installed_version
 _PACKAGE = Path(__file__).resolve().parents[1]
 _TRAINING_SOURCE = ("models/**/*.py", "corpus/rows.py", "experiment/training.py")
 _SCORING_SOURCE = (
-    "metrics/predictions.py",
-    "metrics/rouge.py",
+    "metrics/*.py",
     "text.py",
     "numerals.py",
     "experiment/scoring.py",

@@ -5,12 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 
-from summexp.analysis.settings import ROUGE_NAMES
 from summexp.corpus.rows import Row
 from summexp.metrics.predictions import mean_scores, mean_scores_by_type, score_predictions
+from summexp.metrics.registry import ROUGE
+from summexp.metrics.settings import EvalSettings
 from summexp.text import sentences
 
-STOCK = RougeScorer(list(ROUGE_NAMES), use_stemmer=True)
+STOCK = RougeScorer(list(ROUGE), use_stemmer=True)
 PIECES = [
     *["running", "runs", "was", "ties", "dying", "The", "the", "cats", "cat's", "3.50", "U.S.", "snake_case", "e-mail"],
     *" .\n!,\t\x1c",
@@ -19,7 +20,7 @@ english = st.lists(st.sampled_from(PIECES) | st.text(st.characters(max_codepoint
 
 
 def score(reference, prediction, document="text", others=()):
-    return score_predictions([Row("a", document, reference, other_summaries=others)], [prediction])[0]
+    return score_predictions([Row("a", document, reference, other_summaries=others)], [prediction], EvalSettings())[0]
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
@@ -28,7 +29,7 @@ def test_ascii_scores_exactly_as_rouge_score_does(reference, prediction):
     expected = STOCK.score(reference, prediction)
     expected["rougeLsum"] = STOCK.score(*("\n".join(sentences(text)) for text in (reference, prediction)))["rougeLsum"]
     line = score(reference, prediction)
-    assert {name: line[name] for name in ROUGE_NAMES} == {name: each.fmeasure for name, each in expected.items()}
+    assert {name: line[name] for name in ROUGE} == {name: each.fmeasure for name, each in expected.items()}
 
 
 @pytest.mark.parametrize(
@@ -44,7 +45,7 @@ def test_ascii_scores_exactly_as_rouge_score_does(reference, prediction):
     ],
 )
 def test_identical_texts_score_one_in_any_script(text):
-    assert [score(text, text)[name] for name in ROUGE_NAMES] == [1, 1, 1, 1]
+    assert [score(text, text)[name] for name in ROUGE] == [1, 1, 1, 1]
     assert score(text, "Собака лает")["rouge1"] == 0
 
 
@@ -67,6 +68,6 @@ def test_descriptive_metrics():
 
 def test_means_overall_and_by_type_with_an_empty_prediction():
     rows = [Row("a", "cats sleep", "cats sleep", "news"), Row("b", "dogs bark", "dogs bark")]
-    lines = json.loads(json.dumps(score_predictions(rows, ["cats sleep", ""]), allow_nan=False))
+    lines = json.loads(json.dumps(score_predictions(rows, ["cats sleep", ""], EvalSettings()), allow_nan=False))
     assert mean_scores(lines)["rougeL"] == 0.5
     assert {name: means["rougeL"] for name, means in mean_scores_by_type(lines).items()} == {"news": 1, "untyped": 0}
