@@ -28,3 +28,12 @@ def numbered_rows(count, start=0, **fields):
 def prose(seed, length=200):
     rng = random.Random(seed)
     return " ".join(f"w{rng.randrange(5000)}" for _ in range(length))
+
+
+def letter(n):
+    """Letters of one form."""
+    place, name = ("ferry", "mill", "school", "harbour")[n % 4], ("Odile", "Rafiq", "Piet")[n % 3]
+    return (
+        f"The {place} in Quillmere closes on day {n + 1}. {name} Varnholt will lead the repairs. "
+        f"It reopens after {n + 2} weeks. Residents of lane {n} were told by letter."
+    )
