@@ -49,6 +49,11 @@ class Wanted:
             )
         return found
 
+    def summary_in(self, names: Iterable[str]) -> list[str]:
+        """The keys of the summary's columns where a table need not have one; none if there is any doubt."""
+        groups = self._candidates("summary", list(map(column_key, names)))
+        return groups[0] if len(groups) == 1 else []
+
     def _names(self, role: str) -> list[str]:
         return as_list(getattr(self.chosen, role))
 

@@ -1,5 +1,6 @@
 """The data of a process's jobs, read and split once for as long as its files stay the same."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from summexp.corpus.reading import read_corpus
@@ -21,12 +22,13 @@ class Dataset:
 _kept: dict[str, Dataset] = {}
 
 
-def load_dataset(settings: DataSettings) -> Dataset:
+def load_dataset(settings: DataSettings, extra_columns: Sequence[str] = ()) -> Dataset:
+    """Each row's `extra` holds its text in each of `extra_columns`, under the name given here; it may be empty."""
     settings.check()
-    key = repr((settings.path, settings.columns, settings.encoding, _file_states(settings)))
+    key = repr((settings.path, settings.columns, settings.encoding, tuple(extra_columns), _file_states(settings)))
     if key not in _kept:
         _kept.clear()  # a corpus may take gigabytes, which training needs
-        corpus = read_corpus(settings)
+        corpus = read_corpus(settings, extra_columns)
         _kept[key] = Dataset(split_rows(corpus.rows), digest(corpus.rows), sum(corpus.skipped.values()))
     return _kept[key]
 

@@ -2,8 +2,8 @@
 
 import logging
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import chain, count, islice
 from pathlib import Path
 
@@ -24,6 +24,8 @@ _NOT_PLAIN_TEXT = (".pdf", ".doc", ".docx", ".odt", ".rtf", ".xls", ".ods", ".zi
 class Document:
     id: str  # a file's name, a table's id, or else the row's number
     text: str  # may be empty, so that results line up with the input
+    summary: str = ""  # the first that its row already has
+    columns: Mapping[str, str] = field(default_factory=dict)  # all of its row, as written; empty for a text file
 
 
 def is_standard_stream(location: str | None) -> bool:
@@ -54,9 +56,12 @@ def _documents(input: str | None, settings: DataSettings) -> Iterator[Document]:
             yield Document(name, tidy(read_text(file, settings.encoding)))
         return
     numbers = count(1)
-    for source in open_sources(input, "input", settings.encoding, Wanted(settings.columns, ("document",))):
+    wanted = Wanted(settings.columns, ("document",))
+    for source in open_sources(input, "input", settings.encoding, wanted):
+        summary = [key for key in wanted.summary_in(source.columns) if key not in source.keys[0]]
         for record, number in zip(source.records, numbers, strict=False):
-            yield Document(record.text(*ID_KEYS) or str(number), document_of(record, source.keys[0]))
+            text = document_of(record, source.keys[0])
+            yield Document(record.text(*ID_KEYS) or str(number), text, record.text(*summary), record.as_written())
 
 
 def _text_files(path: Path) -> dict[str, Path]:

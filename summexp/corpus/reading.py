@@ -26,16 +26,21 @@ class Corpus:
     skipped: dict[str, int]  # by reason: no_document, no_summary
 
 
-def read_corpus(settings: DataSettings) -> Corpus:
+def read_corpus(settings: DataSettings, extra_columns: Sequence[str] = ()) -> Corpus:
     """Every usable row, whatever its type or split, with a unique id."""
     settings.check()
     rows: list[Row] = []
     skipped: Counter[str] = Counter()
     size = 0
+    columns: dict[str, str] = {}
     for source in _sources(settings):
+        columns |= {column_key(name): name for name in source.columns}
+        for name in extra_columns:
+            if column_key(name) in source.keys[1]:
+                raise UserError(f"'{name}' is also a reference. Set data.columns.summary to other columns.")
         _check_size(source.size, len(rows))
         for record in source.records:
-            row = _row(record, source)
+            row = _row(record, source, extra_columns)
             if isinstance(row, str):
                 skipped[row] += 1
             else:
@@ -48,6 +53,9 @@ def read_corpus(settings: DataSettings) -> Corpus:
             f"There are no rows with both a document and a summary in {describe_source(settings)}"
             + (f" ({reasons}). Check data.columns.document and data.columns.summary." if skipped else ".")
         )
+    for name in extra_columns:
+        if column_key(name) not in columns:
+            raise UserError(f"The data has no column '{name}'. Its columns are {', '.join(columns.values())}.")
     if skipped:
         log.warning("Skipped rows: %s.", reasons)
     return Corpus(_with_unique_ids(_with_one_spelling_per_type(rows)), dict(skipped))
@@ -79,7 +87,7 @@ def _check_size(size: int, rows: int) -> None:
         )
 
 
-def _row(record: Record, source: Source) -> Row | str:
+def _row(record: Record, source: Source, extra_columns: Sequence[str]) -> Row | str:
     """The row, or the reason why the record is not one."""
     document, summaries = document_of(record, source.keys[0]), record.texts(*source.keys[1])
     if not document or not summaries:
@@ -100,6 +108,8 @@ def _row(record: Record, source: Source) -> Row | str:
         term=record.text("term"),
         split=SPLIT_NAMES[column_key(split)] if split else source.split,
         other_summaries=tuple(summaries[1:]),
+        extra={name: " ".join(record.texts(column_key(name))) for name in extra_columns},
+        place=record.place,
     )
 
 

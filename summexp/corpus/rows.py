@@ -1,6 +1,7 @@
 """The unit of data that every other part passes around."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +15,9 @@ class Row:
     term: str = ""
     split: str = ""  # train, validation, test, or empty when the data does not say
     other_summaries: tuple[str, ...] = ()
+    # Neither of these counts towards equality, digests or splits.
+    extra: Mapping[str, str] = field(default_factory=dict, compare=False)  # the `extra_columns` that were asked for
+    place: str = field(default="", compare=False)  # such as "notes.csv, line 7"
 
     @property
     def references(self) -> tuple[str, ...]:

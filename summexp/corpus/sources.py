@@ -35,6 +35,7 @@ class Source:
     keys: list[list[str]]  # for each wanted role
     split: str  # what the name of its file or sheet says
     size: int  # of its file, in bytes
+    columns: list[str]
 
 
 def split_in_name(name: str) -> str:
@@ -88,7 +89,7 @@ def open_sources(location: str, setting: str, encoding: str, wanted: Wanted, lis
             if len(tables) > 1 and not split_in_name(table.part):
                 log.warning("%s is left out: it is not train, validation or test.", table.name)
             else:
-                yield Source(table.name, table.records, wanted.find(table), split_in_name(table.part), 0)
+                yield Source(table.name, table.records, wanted.find(table), split_in_name(table.part), 0, table.columns)
         return
     path = existing_path(location, setting)
     if not path.is_dir():
@@ -113,7 +114,7 @@ def _open_file(path: Path, encoding: str, wanted: Wanted, split: str) -> Iterato
             continue
         found = True
         records = _naming_faults(path, table.records)
-        yield Source(table.name, records, keys, split_in_name(table.part) or split, path.stat().st_size)
+        yield Source(table.name, records, keys, split_in_name(table.part) or split, path.stat().st_size, table.columns)
     if passed_over and not found:
         raise passed_over[0][1]
     for name, _ in passed_over:

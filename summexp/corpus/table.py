@@ -1,5 +1,6 @@
 """What every file format is turned into: named columns and a stream of records."""
 
+import json
 import math
 import re
 import unicodedata
@@ -18,6 +19,8 @@ _REPEATED = object()
 class Record:
     place: str  # for messages: "notes.csv, line 7"
     values: dict[str, Any]  # by column key
+    names: Sequence[str]
+    cells: Sequence[Any]
 
     @classmethod
     def of(cls, place: str, names: Sequence[str], values: Sequence[Any]) -> "Record":
@@ -25,7 +28,18 @@ class Record:
         for name, value in zip(names, values, strict=False):
             for key, part in flatten(name, value):
                 found[key] = _REPEATED if key in found else part
-        return cls(place, found)
+        return cls(place, found, names, cells=values)
+
+    def as_written(self) -> dict[str, str]:
+        """Every named column's text, in order. A list or an object is given as JSON."""
+        columns: dict[str, str] = {}
+        for name, cell in zip(self.names, self.cells, strict=False):
+            while name in columns:
+                name += "_"
+            if name:
+                is_text = isinstance(cell, str | None)
+                columns[name] = cell or "" if is_text else json.dumps(cell, ensure_ascii=False, default=str)
+        return columns
 
     def texts(self, *keys: str) -> list[str]:
         """The texts in these columns that are not empty. A list gives one for each item."""
