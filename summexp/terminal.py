@@ -1,14 +1,34 @@
 """Messages on the terminal."""
 
 import logging
+from collections.abc import Iterable
 from typing import TextIO
 
 from tqdm import tqdm
+
+_said: set[str] = set()
 
 
 def printable(text: str) -> str:
     """Text from users' data or from a server, which must not be able to send the terminal commands."""
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+def listing(names: Iterable[str], most: int = 6) -> str:
+    """The first names, and how many more there are."""
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def say_once(log: logging.Logger, message: str, level: int = logging.INFO) -> None:
+    """Log what every job of a sweep would repeat only the first time since `start_command`."""
+    if message not in _said:
+        _said.add(message)
+        log.log(level, "%s", message)
+
+
+def start_command() -> None:
+    _said.clear()
 
 
 class TerminalHandler(logging.StreamHandler[TextIO]):

@@ -19,6 +19,7 @@ from summexp.cli.arguments import tidy_arguments
 from summexp.cli.mistakes import MISTAKES, explain
 from summexp.config import CONF_DIR, SCORED_TASKS, groups, job_dir, own_settings, typed_config
 from summexp.models.device import prepare_process
+from summexp.terminal import start_command
 
 if TYPE_CHECKING:
     from summexp.experiment.sweep import Sweep
@@ -78,6 +79,7 @@ def run_task(values: DictConfig) -> None:
 
 
 def main() -> None:
+    start_command()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a narrow encoding must not lose a finished job's report
     # Hydra then raises its errors instead of printing them, and they can be put plainly.

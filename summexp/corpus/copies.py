@@ -92,12 +92,13 @@ def _is_form(letters: np.ndarray) -> bool:
 
 
 def _have_same_facts(words: np.ndarray, facts: np.ndarray) -> np.ndarray:
-    """Whether the query holds what each letter adds to the template. Counts are the letter's minus the query's."""
+    """Whether the query adds to the template what each letter does. Counts are the letter's minus the query's."""
     template = _template(words)
     own = _surplus(words - template)
-    lost_facts = np.minimum(_surplus(facts - np.maximum(_template(facts), 0)), _surplus(-facts))
-    lost = np.maximum(_surplus(words - np.maximum(template, 0)), lost_facts)
+    replaced_facts = np.minimum(_surplus(facts - np.maximum(_template(facts), 0)), _surplus(-facts))
+    lost = np.maximum(_surplus(words - np.maximum(template, 0)), replaced_facts)
     # One fact may hold a typo, if no other letter comes nearly as close.
-    allowed = np.maximum(own // 8, np.partition(lost, 1)[1] >= 3)
+    holds_letter = (lost < own) & (lost <= np.maximum(own // 8, np.partition(lost, 1)[1] >= 3))
+    lies_in_letter = (template < 0).any() & (words >= 0).all(axis=1) & (replaced_facts == 0)
     # Equal counts under another key mean that facts changed places, or were replaced within a bin.
-    return (own > lost) & (lost <= allowed) & words.any(axis=1)
+    return (holds_letter | lies_in_letter) & words.any(axis=1)

@@ -5,60 +5,77 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
+from typing import Any
 
-from summexp.corpus.columns import DOC_TYPE_KEYS, ID_KEYS, Wanted
+from summexp.corpus.cells import are_tokens
+from summexp.corpus.columns import DOC_TYPE_KEYS, ID_KEYS, Wanted, spelled
 from summexp.corpus.rows import Row
 from summexp.corpus.selection import content_hash, label_key
-from summexp.corpus.settings import STARTER, DataSettings, as_list, is_list
-from summexp.corpus.sources import SPLIT_NAMES, Source, open_sources
+from summexp.corpus.settings import STARTER, DataSettings, as_list, is_list, local_path
+from summexp.corpus.sources import Source, files_of, open_sources, splits_named_in
+from summexp.corpus.split_names import SPLIT_NAMES
 from summexp.corpus.table import Record, column_key
 from summexp.errors import UserError
+from summexp.terminal import listing, say_once
 
 log = logging.getLogger(__name__)
 
 MAX_ROWS = 5_000_000
 MAX_CORPUS_BYTES = 4 * 10**9
+_LIST_READINGS = {
+    True: " A list there is read as several references, and training uses the first; "
+    "data.summary_list=sentences joins it instead.",
+    False: " A list there is joined into one summary; data.summary_list=references keeps its items apart.",
+}
 
 
 @dataclass(frozen=True)
 class Corpus:
     rows: list[Row]  # in the files' order
     skipped: dict[str, int]  # by reason: no_document, no_summary
+    description: str  # of the files and columns
+    split_origins: dict[str, list[str]]  # what names each split; "" is there if some rows have none
 
 
 def read_corpus(settings: DataSettings, extra_columns: Sequence[str] = ()) -> Corpus:
     """Every usable row, whatever its type or split, with a unique id."""
     settings.check()
+    wanted = Wanted(settings.columns, extra=tuple(extra_columns))
     rows: list[Row] = []
     skipped: Counter[str] = Counter()
+    sources: list[Source] = []
+    origins: dict[str, dict[str, None]] = defaultdict(dict)
+    list_readings: set[bool] = set()
     size = 0
-    columns: dict[str, str] = {}
-    for source in _sources(settings):
-        columns |= {column_key(name): name for name in source.columns}
-        for name in extra_columns:
-            if column_key(name) in source.keys[1]:
-                raise UserError(f"'{name}' is also a reference. Set data.columns.summary to other columns.")
-        _check_size(source.size, len(rows))
-        for record in source.records:
-            row = _row(record, source, extra_columns)
-            if isinstance(row, str):
-                skipped[row] += 1
-            else:
-                rows.append(row)
-                size += len(row.document) + len(row.summary)
+    for source in _sources(settings, wanted):
+        sources.append(source)
+        _check_size(sum(file.size for file in source.files), len(rows))
+        for record in source.table.records:
+            document = document_of(record, source.keys[0])
+            references = references_of(record, source.keys[1], settings.summary_list, list_readings)
+            if document and references:
+                split = _split_cell(record)
+                origins[split or source.split]["the split column" if split else f"the name {source.named_by}"] = None
+                rows.append(_row(record, document, references, split or source.split, extra_columns))
+                size += len(document) + len(references[0])
                 _check_size(size, len(rows))
+            elif not record.is_blank:
+                skipped["no_summary" if document else "no_document"] += 1
     reasons = ", ".join(f"{count:,} with {reason.replace('_', ' ')}" for reason, count in sorted(skipped.items()))
     if not rows:
         raise UserError(
             f"There are no rows with both a document and a summary in {describe_source(settings)}"
             + (f" ({reasons}). Check data.columns.document and data.columns.summary." if skipped else ".")
         )
-    for name in extra_columns:
-        if column_key(name) not in columns:
-            raise UserError(f"The data has no column '{name}'. Its columns are {', '.join(columns.values())}.")
+    wanted.require_extra([source.table for source in sources])
     if skipped:
-        log.warning("Skipped rows: %s.", reasons)
-    return Corpus(_with_unique_ids(_with_one_spelling_per_type(rows)), dict(skipped))
+        say_once(log, f"Skipped rows: {reasons}.", logging.WARNING)
+    description = _describe(settings, sources, len(rows)) + (
+        _LIST_READINGS[max(list_readings)] if list_readings else ""
+    )
+    rows = _with_unique_ids(_with_one_spelling_per_type(rows))
+    return Corpus(rows, dict(skipped), description, {split: list(names) for split, names in origins.items()})
 
 
 def describe_source(settings: DataSettings) -> str:
@@ -66,17 +83,46 @@ def describe_source(settings: DataSettings) -> str:
 
 
 def document_of(record: Record, keys: Sequence[str]) -> str:
-    """The items of a list (usually sentences) are joined by spaces, and several columns by line breaks."""
-    return "\n".join(" ".join(texts) for key in keys if (texts := record.texts(key)))
+    return "\n".join(record.texts(keys))
 
 
-def _sources(settings: DataSettings) -> Iterator[Source]:
-    if settings.path is None:
-        yield from open_sources(str(STARTER), "The starter set", "utf-8", Wanted(settings.columns))
-    for location in dict.fromkeys(as_list(settings.path)):
-        yield from open_sources(
-            location, "data.path", settings.encoding, Wanted(settings.columns), is_list(settings.path)
-        )
+def references_of(record: Record, keys: Sequence[str], reading: str, taken: set[bool] | None = None) -> list[str]:
+    """`reading` is `data.summary_list`. For each list that is met, whether it was divided is added to `taken`."""
+
+    def parts(cell: Any) -> list[Any]:
+        if not isinstance(cell, list) or len(cell) < 2:
+            return [cell]
+        divided = reading == "references" or (reading == "auto" and not are_tokens(cell))
+        if taken is not None:
+            taken.add(divided)
+        return cell if divided else [cell]
+
+    return record.texts(keys, parts)
+
+
+def _sources(settings: DataSettings, wanted: Wanted) -> Iterator[Source]:
+    """The name of a file or folder that is given alone says nothing of its split."""
+    locations = list(dict.fromkeys(as_list(settings.path))) or [str(STARTER)]
+    encoding = settings.encoding if settings.path is not None else "utf-8"
+    names = [PurePath(location).name for location in locations]
+    splits = splits_named_in(names, chosen=True) if is_list(settings.path) else {}
+    for location, name in zip(locations, names, strict=True):
+        yield from open_sources(location, files_of(location, "data.path", encoding), wanted, splits.get(name, ""))
+
+
+def _describe(settings: DataSettings, sources: list[Source], rows: int) -> str:
+    where = describe_source(settings)
+    files = {
+        PurePath(file.name): str(file.path.with_name(PurePath(file.name).name))
+        for source in sources
+        for file in source.files
+    }
+    is_obvious = settings.path is None or list(files) == list(map(local_path, as_list(settings.path)))
+    inside = [*(() if is_obvious else files.values()), *dict.fromkeys(source.table.part for source in sources)]
+    if inside := list(filter(None, inside)):
+        where += f" ({listing(inside)})"
+    documents, summaries = ({spelled(source.table, source.keys[role]): 0 for source in sources} for role in (0, 1))
+    return f"Read {rows:,} rows from {where}. Document: {' or '.join(documents)}. Summary: {' or '.join(summaries)}."
 
 
 def _check_size(size: int, rows: int) -> None:
@@ -87,28 +133,28 @@ def _check_size(size: int, rows: int) -> None:
         )
 
 
-def _row(record: Record, source: Source, extra_columns: Sequence[str]) -> Row | str:
-    """The row, or the reason why the record is not one."""
-    document, summaries = document_of(record, source.keys[0]), record.texts(*source.keys[1])
-    if not document or not summaries:
-        return "no_summary" if document else "no_document"
+def _split_cell(record: Record) -> str:
     split = record.text("split")
     if split and column_key(split) not in SPLIT_NAMES:
         raise UserError(
             f"{record.place}: {split[:40]!r} is not a split. Use train, validation or test, leave the cell empty, "
             "or rename the column."
         )
+    return SPLIT_NAMES.get(column_key(split), "")
+
+
+def _row(record: Record, document: str, references: list[str], split: str, extra_columns: Sequence[str]) -> Row:
     return Row(
-        id=record.text(*ID_KEYS) or hashlib.sha256(f"{document}\0{summaries[0]}".encode()).hexdigest()[:12],
+        id=record.text(*ID_KEYS) or hashlib.sha256(f"{document}\0{references[0]}".encode()).hexdigest()[:12],
         document=document,
-        summary=summaries[0],
+        summary=references[0],
         doc_type=record.text(*DOC_TYPE_KEYS),
         prompt=record.text("prompt"),
         category=record.text("category"),
         term=record.text("term"),
-        split=SPLIT_NAMES[column_key(split)] if split else source.split,
-        other_summaries=tuple(summaries[1:]),
-        extra={name: " ".join(record.texts(column_key(name))) for name in extra_columns},
+        split=split,
+        other_summaries=tuple(references[1:]),
+        extra={name: record.text(column_key(name)) for name in extra_columns},
         place=record.place,
     )
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from summexp.errors import UserError
+from summexp.limits import require_choice
 
 HUB_PREFIX = "hf://"
 STARTER = Path(__file__).parent / "starter"
@@ -49,6 +50,7 @@ class DataSettings:
     columns: Columns = field(default_factory=Columns)
     doc_type: Any = "${doc_type.name}"  # "all", a label or a list of labels
     encoding: str = "utf-8"
+    summary_list: str = "auto"  # a list in a summary's cell is "references", or "sentences" of one summary
     max_train_rows: int | None = None
 
     def check(self) -> None:
@@ -63,5 +65,6 @@ class DataSettings:
             raise UserError(
                 f"data.encoding: '{self.encoding}' is not a text encoding. Usual ones are utf-8, cp1252 and utf-16."
             ) from None
+        require_choice("data.summary_list", self.summary_list, ("auto", "references", "sentences"))
         if self.max_train_rows is not None and self.max_train_rows < 1:
             raise UserError(f"data.max_train_rows must be 1 or more (or null for all), not {self.max_train_rows}.")

@@ -1,13 +1,18 @@
 """Train, validation and test: fixed by content, disjoint, and the same for every seed and type filter."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress, product
+from operator import not_
 from typing import Any
 
+from summexp.corpus.copies import CopyIndex
 from summexp.corpus.duplicates import fingerprint
 from summexp.corpus.rows import Row
 from summexp.corpus.selection import canonical_key, select
 from summexp.corpus.settings import as_list
+from summexp.corpus.sketches import sketch
 from summexp.errors import UserError
 
 SPLITS = ("train", "validation", "test")
@@ -41,7 +46,7 @@ class Splits:
         of_type = f" of type {', '.join(as_list(doc_type))}" if getattr(self, name) else ""
         counts = ", ".join(f"{len(self.get(split, doc_type)):,} {split}" for split in SPLITS)
         if aside := len(self.get("set_aside", doc_type)):
-            counts += f", and {aside:,} set aside because their document or term is in another split"
+            counts += f", and {aside:,} set aside because their term, their document or a near copy is in another split"
         raise UserError(
             f"There are no {name} rows{of_type}: the data has {counts}. Rows that name no split are divided 90/5/5 "
             f"by document, or by `term` if they have one, which can leave a small set without any. {_REMEDIES[name]}"
@@ -60,12 +65,17 @@ class _Placed:
         """Evenly spread from 0 to 1."""
         return int.from_bytes(self.group[:6]) / 2**48
 
+    @property
+    def rank(self) -> tuple[bool, int]:
+        """Rows that name their split claim a document first, and then test comes before validation before train."""
+        return not self.row.split, -SPLITS.index(self.split)
+
 
 def split_rows(rows: Sequence[Row]) -> Splits:
     """Call it on all rows, before any filter.
 
     A row's side follows from that row alone, so other rows cannot move it. Where two sides then share a document,
-    one of the rows is set aside instead.
+    or one has a near copy of the other's, one of the rows is set aside instead.
     """
     placed = []
     for row in rows:
@@ -79,8 +89,9 @@ def split_rows(rows: Sequence[Row]) -> Splits:
     kept, aside = _without_leaks(placed)
     if carve and all(item.split != "validation" for item in kept):
         _take_one_group(kept)
+    kept, copies = _without_near_copies(kept)
     train, validation, test = (_rows([item for item in kept if item.split == name]) for name in SPLITS)
-    return Splits(train, validation, test, _rows(aside))
+    return Splits(train, validation, test, _rows(aside + copies))
 
 
 def _side(item: _Placed, carve: bool) -> str:
@@ -92,17 +103,38 @@ def _side(item: _Placed, carve: bool) -> str:
 
 
 def _without_leaks(placed: list[_Placed]) -> tuple[list[_Placed], list[_Placed]]:
-    """Rows that name their split claim first, and among equals test comes before validation before train."""
     documents: dict[bytes, str] = {}
     groups: dict[bytes, set[str]] = {}
     leaking = set()
-    for item in sorted(placed, key=lambda item: (not item.row.split, -SPLITS.index(item.split))):
+    for item in sorted(placed, key=lambda item: item.rank):
         term_is_elsewhere = not item.row.split and item.split not in groups.get(item.group, {item.split})
         if term_is_elsewhere or documents.setdefault(item.document, item.split) != item.split:
             leaking.add(id(item))
         elif item.row.split:
             groups.setdefault(item.group, set()).add(item.split)
     return [item for item in placed if id(item) not in leaking], [item for item in placed if id(item) in leaking]
+
+
+def _without_near_copies(placed: list[_Placed]) -> tuple[list[_Placed], list[_Placed]]:
+    """Only held-out rows are looked up, since every leak has one. A row that is set aside displaces no other."""
+    index = CopyIndex(sketch(item.row.document for item in placed))
+    # Rows that differ only in punctuation share a place in the index, and those of one rank share their fate.
+    nodes = [(item.rank, place) for item, place in zip(placed, index.places.tolist(), strict=True)]
+    ranks = defaultdict(set)
+    for rank, place in nodes:
+        ranks[place].add(rank)
+    held_out = sorted({place for item, (_, place) in zip(placed, nodes, strict=True) if item.split != "train"})
+    clashes = []
+    for place, copies in zip(held_out, index.copies(index.sketches[held_out]), strict=True):
+        for copy in copies:
+            pairs = product(ranks[place], ranks[copy])
+            clashes += [sorted([(own, place), (its, copy)]) for own, its in pairs if own[1] != its[1]]
+    losers = set()
+    for winner, loser in sorted(clashes):
+        if winner not in losers:
+            losers.add(loser)
+    lost = [node in losers for node in nodes]
+    return list(compress(placed, map(not_, lost))), list(compress(placed, lost))
 
 
 def _take_one_group(kept: list[_Placed]) -> None:

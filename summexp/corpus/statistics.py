@@ -7,18 +7,22 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from summexp.corpus.duplicates import NEAR_THRESHOLD, DuplicateIndex, fingerprint
+from summexp.corpus.copies import CopyIndex
+from summexp.corpus.duplicates import fingerprint
 from summexp.corpus.rows import Row
 from summexp.corpus.selection import digest
+from summexp.corpus.sketches import sketch
 from summexp.corpus.splitting import SPLITS, Splits, split_rows
 from summexp.text import novel_share, words
 
 FORMAT_VERSION = 1
 UNLABELLED = "(no type)"
 NGRAM_SIZES = (1, 2, 3)
+_WORDS = {"document_words": 2, "summary_words": 3}  # columns of the measures
 _BINS = 30
 _EXAMPLES = 20
 _FEWEST_SAMPLES, _MOST_SAMPLES = 5, 16
+_OPENING_CHARS = 90
 _SAMPLE_CHARS = 4000
 
 
@@ -44,18 +48,22 @@ def describe(rows: Sequence[Row], splits: Splits | None = None) -> dict[str, Any
         "digest": digest(rows),
         "splits": {name: len(getattr(splits, name)) for name in (*SPLITS, "set_aside")},
         "by_type": {
-            label: {**_averages(measures[places[label]]), "splits": {name: counts[label, name] for name in SPLITS}}
+            label: {
+                **_averages(measures[places[label]]),
+                "splits": {name: counts[label, name] for name in SPLITS},
+                "lengths": {name: _percentiles(measures[places[label], column]) for name, column in _WORDS.items()},
+            }
             for label in sorted(places, key=lambda label: (-len(places[label]), label))
         },
         "lengths": {
-            "document_words": _distribution(measures[:, 2], whole=True),
-            "summary_words": _distribution(measures[:, 3], whole=True),
+            **{name: _distribution(measures[:, column], whole=True) for name, column in _WORDS.items()},
             "ratio": _distribution(measures[:, 1] / np.maximum(measures[:, 0], 1), whole=False),
         },
         "duplicates": duplicates,
         "leaks": {
             "set_aside": len(splits.set_aside),
             "set_aside_ids": [row.id for row in splits.set_aside[:_EXAMPLES]],
+            "set_aside_examples": [_pointer(row) for row in splits.set_aside[:_EXAMPLES]],
             "near": len(near_leaks),
             "near_examples": near_leaks[:_EXAMPLES],
             "shared_terms": _shared_terms(kept),
@@ -87,42 +95,55 @@ def _averages(measures: np.ndarray) -> dict[str, Any]:
     }
 
 
+def _percentiles(values: np.ndarray) -> dict[str, float]:
+    found = np.percentile(values, [0, 5, 50, 95, 100]).round(4).tolist()
+    return dict(zip(("min", "p05", "median", "p95", "max"), found, strict=True))
+
+
 def _distribution(values: np.ndarray, whole: bool) -> dict[str, Any]:
     """Percentiles, and a histogram whose last bin also takes the longest 1%, which would otherwise flatten it."""
-    least, p05, median, p95, p99, most = np.percentile(values, [0, 5, 50, 95, 99, 100]).tolist()
+    least, p99 = np.percentile(values, [0, 99]).tolist()
     if whole:  # bins of equal, whole width; otherwise some hold more possible values than others
         step = int((p99 - least) // _BINS) + 1
         edges = np.arange(least, p99 + step + 0.5, step)
     else:
         edges = np.linspace(least, max(p99, least + 0.01), _BINS + 1)
     counts, _ = np.histogram(np.minimum(values, edges[-1]), edges)
-    summary = {"min": least, "p05": p05, "median": median, "p95": p95, "max": most}
-    return {
-        **{name: round(value, 4) for name, value in summary.items()},
-        "histogram": {"edges": edges.round(5).tolist(), "counts": counts.tolist()},
-    }
+    return {**_percentiles(values), "histogram": {"edges": edges.round(5).tolist(), "counts": counts.tolist()}}
 
 
 def _duplicates(kept: list[Row], set_aside: list[Row]) -> tuple[dict[str, Any], list[dict[str, str]]]:
-    """Counts of rows that repeat another's document, and the near repeats that still cross splits."""
+    """Counts of rows that repeat an earlier row's document, and any near repeats that still cross splits."""
     rows = [*kept, *set_aside]
-    index = DuplicateIndex()
-    prints: set[bytes] = set()
-    pairs, near_leaks, exact = [], [], 0
-    for place, row in enumerate(tqdm(rows, "Finding duplicates", unit="row", disable=None, leave=False)):
-        if (match := index.add(str(place), row.document)) is None:
-            continue
-        first = rows[int(match)]
-        prints.add(fingerprint(first.document))
-        is_exact = (own := fingerprint(row.document)) in prints
-        prints.add(own)
-        exact += is_exact
-        pair = {"id": row.id, "split": row.split, "like": first.id, "like_split": first.split}
-        pairs.append({**pair, "kind": "exact" if is_exact else "near"})
-        if place < len(kept) and first.split != row.split:
-            near_leaks.append(pair)
-    counts = {"exact": exact, "near": len(pairs) - exact, "near_threshold": NEAR_THRESHOLD}
-    return {**counts, "examples": pairs[:_EXAMPLES]}, near_leaks
+    index = CopyIndex(sketch(row.document for row in rows))
+    firsts = np.unique(index.places, return_index=True)[1].tolist()
+    copies = tqdm(index.copies(index.sketches), "Finding duplicates", len(firsts), disable=None, leave=False)
+    earliest = [min(firsts[place] for place in found) for found in copies]
+    first_with_print: dict[bytes, int] = {}
+    pairs: dict[str, list[tuple[Row, Row]]] = {"exact": [], "near": []}
+    leaks = []
+    for number, (row, place) in enumerate(zip(rows, index.places.tolist(), strict=True)):
+        if (same := first_with_print.setdefault(fingerprint(row.document), number)) < number:
+            pairs["exact"].append((row, rows[same]))
+        elif earliest[place] < number:
+            pairs["near"].append((row, rows[earliest[place]]))
+            if number < len(kept) and row.split != rows[earliest[place]].split:
+                leaks.append(_pair(*pairs["near"][-1]))
+    examples = [{**_pair(*pair), "kind": kind} for kind in pairs for pair in pairs[kind][:_EXAMPLES]]
+    return {"exact": len(pairs["exact"]), "near": len(pairs["near"]), "examples": examples}, leaks
+
+
+def _pair(row: Row, like: Row) -> dict[str, str]:
+    its = {"like" if name == "id" else f"like_{name}": value for name, value in _pointer(like).items()}
+    return _pointer(row) | its
+
+
+def _pointer(row: Row) -> dict[str, str]:
+    """What a person needs to find the row."""
+    opening = " ".join(row.document[: _OPENING_CHARS + 1].split())
+    if len(row.document) > _OPENING_CHARS:
+        opening = opening.rsplit(" ", 1)[0] + " …"
+    return {"id": row.id, "split": row.split, "place": row.place or f"id {row.id}", "opening": opening}
 
 
 def _shared_terms(kept: list[Row]) -> int:

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from summexp.corpus.documents import Document, is_standard_stream
+from summexp.corpus.files import paths_in
 from summexp.corpus.settings import HUB_PREFIX, local_path
-from summexp.corpus.sources import files_in
 from summexp.corpus.writing import atomic_write, write_csv
 from summexp.errors import UserError
 
@@ -35,7 +35,7 @@ def lies_within(path: Path, source: Path) -> bool:
     """Whether `path` is `source` or is in that folder, by whatever name or link."""
     if not source.exists():
         return False
-    files = files_in(source) if source.is_dir() else []
+    files = list(paths_in(source)) if source.is_dir() else []
     inputs = {source, *files, *(file.parent for file in files)}
     places = {Path(os.path.realpath(path)), Path(os.path.realpath(path.parent))}
     places |= {above for place in places for above in place.parents}

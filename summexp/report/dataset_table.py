@@ -26,5 +26,5 @@ def print_dataset(stats: dict[str, Any]) -> None:
     duplicates, leaks = stats["duplicates"], stats["leaks"]
     print(
         f"\nDuplicates: {duplicates['exact']:,} exact, {duplicates['near']:,} near. "
-        f"Between splits: {leaks['set_aside']:,} set aside, {leaks['near']:,} near leaks left."
+        f"Set aside so that splits share nothing: {leaks['set_aside']:,}."
     )

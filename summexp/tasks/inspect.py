@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from summexp.config import Config, job_dir
-from summexp.corpus.reading import describe_source, read_corpus
+from summexp.corpus.dataset import load_dataset
+from summexp.corpus.reading import describe_source
 from summexp.corpus.selection import select
 from summexp.corpus.settings import as_list, local_path
-from summexp.corpus.splitting import SPLITS, Splits, split_rows
+from summexp.corpus.splitting import SPLITS, Splits
 from summexp.corpus.statistics import describe
 from summexp.errors import UserError
 from summexp.report.dataset_card import STATS_FILE, stored_provenance, write_card
@@ -17,12 +18,12 @@ def run(config: Config) -> None:
     folder = local_path(config.output or job_dir())
     provenance = stored_provenance(folder)
     _check_output(folder, as_list(config.data.path), holds_generation=bool(provenance))
-    corpus = read_corpus(config.data)
+    dataset = load_dataset(config.data)
     doc_type = config.data.doc_type
-    splits = split_rows(corpus.rows)
+    corpus, splits = dataset.corpus, dataset.splits
     chosen = Splits(*(splits.get(name, doc_type) for name in (*SPLITS, "set_aside")))
     stats = describe(select(corpus.rows, doc_type), chosen)
-    stats |= {"source": describe_source(config.data), "skipped": corpus.skipped}
+    stats |= {"source": describe_source(config.data), "reading": dataset.description, "skipped": corpus.skipped}
     page = write_card(stats, folder, provenance)
     print_dataset(stats)
     print(f"Page:       {page}\nStatistics: {page.with_name(STATS_FILE)}")

@@ -1,5 +1,7 @@
 import random
 
+import openpyxl
+
 from summexp.corpus.reading import read_corpus
 from summexp.corpus.rows import Row
 from summexp.corpus.settings import Columns, DataSettings
@@ -37,3 +39,14 @@ def letter(n):
         f"The {place} in Quillmere closes on day {n + 1}. {name} Varnholt will lead the repairs. "
         f"It reopens after {n + 2} weeks. Residents of lane {n} were told by letter."
     )
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        sheet.sheet_state = "hidden" if title == "hidden" else "visible"
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path

@@ -1,3 +1,4 @@
+import gzip
 import os
 import sys
 import tracemalloc
@@ -8,7 +9,7 @@ from summexp.corpus.documents import Document, iter_documents
 from summexp.corpus.settings import DataSettings
 from summexp.corpus.summaries import check_output, write_summaries
 from summexp.errors import UserError
-from tests.corpus.helpers import pairs, read, saved
+from tests.corpus.helpers import pairs, read, saved, workbook
 
 RESULTS = [(Document("a", "=1+1\nZoë"), "- Two\nlines."), (Document("b", ""), ""), (Document("c", "Text"), "Last.")]
 
@@ -29,7 +30,7 @@ def test_a_folder_is_read_in_natural_order(tmp_path, caplog):
     for name in ("10.txt", "2.md", "sub/1.txt", ".hidden.txt", "scan.pdf"):
         saved(tmp_path, name, "" if name == "2.md" else name)
     assert documents(tmp_path) == [("2.md", ""), ("10.txt", "10.txt"), ("sub/1.txt", "sub/1.txt")]
-    assert "1 file(s) that are not text: .pdf" in caplog.text
+    assert f"Not read: {tmp_path / 'scan.pdf'}." in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -37,6 +38,8 @@ def test_a_folder_is_read_in_natural_order(tmp_path, caplog):
     [
         ("a.csv", "text,author\nfirst,A\n,B\n\nthird,C\n"),
         ("a.csv", 'Text\nfirst\n""\nthird\n\n'),
+        ("a.csv", "text,author\nfirst,A\n,\nthird,C\n,\n"),
+        ("a.csv", "text\nfirst\n\nthird\n"),
         ("a.jsonl", '{"text": "first"}\n{"text": null}\n{"text": "third"}\n'),
         ("a.json", '["first", "", "third"]'),
     ],
@@ -108,3 +111,23 @@ def test_an_output_among_the_inputs_is_refused(tmp_path, monkeypatch):
         check_output("in", "out.xlsx")
     check_output("in", "input.csv")
     check_output("in/note.txt", "in/summary.txt")
+
+
+@pytest.mark.parametrize("header", ["id,body,type,section", ",body,type,section"])
+def test_a_row_of_data_is_not_taken_for_the_header(tmp_path, header):
+    path = saved(tmp_path, "a.csv", f"{header}\n1,First.,review,methods\n2,Second.,article,abstract\n3,Third.,a,b\n")
+    assert documents(path) == [("1", "First."), ("2", "Second."), ("3", "Third.")]
+
+
+def test_an_empty_row_of_a_workbook_keeps_its_place(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", rows=[[], ["text", "note"], ["first"], [], ["third", "c"], [""], [None]])
+    assert documents(path) == [("1", "first"), ("2", ""), ("3", "third")]
+
+
+def test_a_document_carries_its_row(tmp_path):
+    path = saved(tmp_path, "a.csv.gz", "")
+    path.write_bytes(gzip.compress(b'Note,ID,Body,TLDR,Note\n=1,007,"Two\r\nlines ",Short.,b\n'))
+    [document] = iter_documents(str(path), DataSettings())
+    assert (document.id, document.text, document.summary) == ("007", "Two\nlines", "Short.")
+    columns = [("Note", "=1"), ("ID", "007"), ("Body", "Two\r\nlines "), ("TLDR", "Short."), ("Note_", "b")]
+    assert list(document.columns.items()) == columns

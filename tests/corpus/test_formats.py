@@ -1,12 +1,14 @@
 """One table, saved in many ways."""
 
+import bz2
 import csv
+import gzip
 import io
 import json
-import sys
-from types import SimpleNamespace
+import lzma
+import zipfile
+from dataclasses import replace
 
-import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -14,7 +16,7 @@ import pytest
 from summexp.corpus import grids, reading
 from summexp.corpus.rows import Row
 from summexp.errors import UserError
-from tests.corpus.helpers import pairs, read, saved
+from tests.corpus.helpers import pairs, read, saved, workbook
 
 HEADER = ["id", "document", "summary"]
 CELLS = [["007", 'Dear Zoë,\nthe "big" order; it ships\ttoday.', "NA"], ["2", "null", "'-5 degrees,' he said."]]
@@ -44,6 +46,7 @@ SAVED = {
     "trailing separator.csv": delimited([HEADER, *([*row, ""] for row in CELLS)]),
     "joined.csv": delimited([HEADER, CELLS[0], ["\ufeffid", *HEADER[1:]], CELLS[1]]),
     "résumé (1) [a].csv": delimited([["ID", " Document ", "SUMMARY"], *CELLS]),
+    "label and value.csv": "Report,March\n" + delimited(),
     "plain.jsonl": JSON_LINES,
     "windows.jsonl": "\ufeff" + JSON_LINES.replace("\n", "\r\n\r\n"),
     "really a list.jsonl": json.dumps(OBJECTS, indent=1),
@@ -64,17 +67,6 @@ def test_every_way_of_saving_gives_the_same_rows(tmp_path, name):
 def test_parquet(tmp_path):
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(OBJECTS), tmp_path / "a.parquet")
     assert read(tmp_path / "a.parquet").rows == ROWS
-
-
-def workbook(path, **sheets):
-    book = openpyxl.Workbook()
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        sheet.sheet_state = "hidden" if title == "hidden" else "visible"
-        for row in rows:
-            sheet.append(row)
-    book.save(path)
-    return path
 
 
 def test_workbook_with_a_cover_a_title_numbers_and_a_hidden_sheet(tmp_path):
@@ -99,10 +91,10 @@ def test_a_repeated_json_key_loses_no_row(tmp_path):
 def test_json_values_that_are_not_plain_text(tmp_path):
     text = (
         '{"text": "no summary yet"}\n{"text": "empty", "summary": NaN}\n'
-        '{"id": 1.50, "text": ["One.", "", "Two\\ud83d"], "summary": ["first", null, "second"]}\n'
+        '{"id": 1.50, "text": ["One.", "", "Two\\ud83d"], "summary": ["The first", null, "The second"]}\n'
     )
     corpus = read(saved(tmp_path, "a.jsonl", text))
-    assert corpus.rows == [Row("1.50", "One. Two?", "first", other_summaries=("second",))]
+    assert corpus.rows == [Row("1.50", "One. Two?", "The first", other_summaries=("The second",))]
     assert corpus.skipped == {"no_summary": 2}
 
 
@@ -159,19 +151,35 @@ def test_limits(tmp_path, monkeypatch):
             read(path)
 
 
-def test_a_hub_data_set_through_a_stand_in(monkeypatch):
-    def load_dataset(name, subset=None):
-        if (name, subset) != ("owner/news", "3.0.0"):
-            raise FileNotFoundError(f"{name} does not exist")
-        return {"train": OBJECTS[:1], "validation": OBJECTS[1:], "challenge": OBJECTS}
+@pytest.mark.parametrize("write", [pyarrow.ipc.new_file, pyarrow.ipc.new_stream])
+def test_a_folder_saved_by_hugging_faces_library(tmp_path, write, caplog):
+    table = pyarrow.Table.from_pylist(OBJECTS)
+    saved(tmp_path, "test/state.json", "{}")
+    for name in ("data-00000-of-00001.arrow", "cache-1a.arrow"):
+        with write(tmp_path / "test" / name, table.schema) as writer:
+            writer.write(table)
+    assert read(tmp_path).rows == [replace(row, split="test") for row in ROWS] and not caplog.text
 
-    monkeypatch.setitem(sys.modules, "datasets", SimpleNamespace(load_dataset=load_dataset))
-    assert [(row.id, row.split) for row in read("hf://owner/news/3.0.0").rows] == [
-        ("007", "train"),
-        ("2", "validation"),
-    ]
-    with pytest.raises(UserError, match="owner/other does not exist"):
-        read("hf://datasets/owner/other")
-    monkeypatch.setitem(sys.modules, "datasets", None)
-    with pytest.raises(UserError, match=r"summexp\[hub\]"):
-        read("hf://owner/news")
+
+@pytest.mark.parametrize("name", ["plain.csv", "plain.jsonl", "list.json", "a.parquet", "a.xlsx"])
+def test_compressed_files(tmp_path, name):
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(OBJECTS), tmp_path / "a.parquet")
+    workbook(tmp_path / "a.xlsx", rows=[HEADER, *CELLS])
+    content = SAVED[name].encode() if name in SAVED else (tmp_path / name).read_bytes()
+    with zipfile.ZipFile(tmp_path / f"{name}.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(name, content)
+        archive.writestr(f"__MACOSX/._{name}", "junk")
+    for suffix, module in (("gz", gzip), ("bz2", bz2), ("xz", lzma)):
+        (tmp_path / f"{name}.{suffix}").write_bytes(module.compress(content))
+    for path in tmp_path.glob(f"{name}.*"):
+        assert read(path).rows == ROWS
+        path.write_bytes(path.read_bytes()[:-9])
+        with pytest.raises(UserError, match="Cannot read"):
+            read(path)
+
+
+def test_a_stray_byte_is_placed(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_bytes("document,summary\nZoë came,a\n".encode() * 2000 + b"Piet paid \xa340,b\n")
+    with pytest.raises(UserError, match=r"line 4001 is not utf-8 text: it has the byte 0xA3 after 'Piet paid '"):
+        read(path)

@@ -130,14 +130,14 @@ def test_bad_settings(settings, message):
 
 def test_a_list_of_terms(tmp_path):
     assert read_lines(saved(tmp_path, "a.txt", "\ufeffcafe\u0301 \r\n\r\n #1\xa0fan\rC#")) == ["café", "#1 fan", "C#"]
-    with pytest.raises(UserError, match="Save it as UTF-8"):
+    with pytest.raises(UserError, match=r"line 1 .* save it as UTF-8"):
         read_lines(saved(tmp_path, "a.txt", "café", "cp1252"))
 
 
 def test_reading_text_formats_imports_nothing_heavy(tmp_path):
     files = [saved(tmp_path, "a.csv", ONE_ROW.format("a")), saved(tmp_path, "b.jsonl", '{"text":"a","summary":"b"}')]
     code = (
-        "import sys; from summexp.corpus import reading, settings, splitting;"
+        "import sys; from summexp.corpus import reading, settings;"
         "reading.read_corpus(settings.DataSettings(sys.argv[1:]));"
         "print({'numpy', 'pandas', 'pyarrow', 'openpyxl'} & set(sys.modules))"
     )

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from summexp.corpus.rows import Row
 from summexp.corpus.selection import digest, doc_types, select
 from summexp.corpus.splitting import SPLITS, split_rows
+from summexp.corpus.trained_on import TrainedOn
 from summexp.errors import UserError
-from tests.corpus.helpers import numbered_rows
+from tests.corpus.helpers import letter, numbered_rows, prose
 
 # Few documents and terms, so that they collide.
 TANGLED = st.lists(
@@ -120,3 +121,20 @@ def test_the_digest_covers_every_field_and_ignores_order():
     changed = [replace(rows[-1], **{name: "x"}) for name in names] + [replace(rows[-1], other_summaries=("x",))]
     assert len({digest([*rows[:-1], last]) for last in [rows[-1], *changed]}) == 10
     assert digest(rows[::-1]) == digest(rows)
+
+
+@pytest.mark.parametrize("text", [letter, lambda n: prose(n, 60)])
+@pytest.mark.parametrize("edit", [lambda text: text + "!", lambda text: "Hello, " + text], ids=["mark", "word"])
+def test_no_held_out_row_has_a_near_copy_in_another_split(text, edit):
+    rows = [Row(str(n), document, "s") for n in range(300) for document in (text(n), edit(text(n)))]
+    splits = split_rows(rows)
+    kept = {(row.id, name) for name in SPLITS for row in getattr(splits, name)}
+    assert len(kept) == len({number for number, _ in kept}) == 300
+    assert len(splits.test) > 15 and 30 < len(splits.set_aside) < 90
+    assert split_rows(rows[::-1]) == splits
+    assert not any(TrainedOn.of(row.document for row in splits.train).seen([row.document for row in splits.test]))
+
+
+@pytest.mark.parametrize("text", [letter, "Sample {} came in on day 3 and was looked at twice before signing.".format])
+def test_letters_of_one_form_are_all_kept(text):
+    assert split_rows([Row(str(n), text(n), "s") for n in range(1000)]).set_aside == []

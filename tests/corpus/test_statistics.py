@@ -48,15 +48,16 @@ def test_duplicates_and_leaks():
     }
     stats = describe([Row(name, text, "s", split=split, term=term) for name, (text, split, term) in specs.items()])
     assert stats["rows"] == 6
-    assert stats["splits"] == {"train": 3, "validation": 1, "test": 1, "set_aside": 1}
+    assert stats["splits"] == {"train": 2, "validation": 1, "test": 1, "set_aside": 2}
     assert (stats["duplicates"]["exact"], stats["duplicates"]["near"]) == (2, 1)
-    assert stats["leaks"] == {
-        "set_aside": 1,
-        "set_aside_ids": ["copy of test"],
-        "near": 1,
-        "near_examples": [{"id": "like test", "split": "train", "like": "test", "like_split": "test"}],
-        "shared_terms": 1,
-    }
+    leaks = stats["leaks"]
+    assert (sorted(leaks["set_aside_ids"]), leaks["near"], leaks["shared_terms"]) == (
+        ["copy of test", "like test"],
+        0,
+        1,
+    )
+    near = stats["duplicates"]["examples"][-1]
+    assert (near["kind"], near["id"], near["like"], near["like_split"]) == ("near", "like test", "test", "test")
 
 
 def test_order_does_not_matter():
