@@ -52,7 +52,6 @@ def _standard_input(settings: DataSettings) -> Iterator[Document]:
     file = File("Standard input", PurePath(), lambda: os.fdopen(os.dup(sys.stdin.fileno()), "rb"), 0, settings.encoding)
     if not (text := tidy(read_text(file))):
         raise UserError("Standard input is empty. Pipe a document in, or set input=FILE.")
-    say_once(log, "Reading standard input as one document.")
     yield Document("stdin", text)
 
 
