@@ -61,6 +61,7 @@ hydra:
       summexp model=t5 train.epochs=3 decode.beams=4        train and score one model
       summexp task=evaluate model=flan_t5                   score a checkpoint without training it
       summexp task=inspect data.path=my.csv output=stats    describe a dataset
+      summexp task=label input=my.csv                       have a teacher summarize your documents
       summexp task=generate generate.dry_run=true           preview making a dataset with a teacher
       summexp task=compare                                  report on the latest sweep again
       summexp task=summarize run=best input=letter.txt      use the best model of the latest sweep

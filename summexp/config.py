@@ -23,7 +23,7 @@ _PACKAGE = Path(__file__).resolve().parent
 CONF_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
 SCORED_TASKS = ("train", "evaluate")
-TASKS = (*SCORED_TASKS, "generate", "inspect", "compare", "summarize", "export")
+TASKS = (*SCORED_TASKS, "generate", "label", "inspect", "compare", "summarize", "export")
 
 
 @dataclass
@@ -79,21 +79,21 @@ class Config:
                 f"task={task} takes no `run`. Add task=summarize, task=evaluate or task=export; to compare runs set "
                 "compare.runs; to train a model further, export it and set model.checkpoint."
             )
-        if self.input is not None and task != "summarize":
-            raise UserError(f"task={task} takes no `input`. Add task=summarize, or name a dataset with data.path.")
+        if self.input is not None and task not in ("summarize", "label"):
+            raise UserError(f"task={task} takes no `input`. Use task=summarize or task=label, or set data.path.")
         if task == "summarize" and self.input is None and self.data.path is not None:
             raise UserError(
                 "task=summarize reads `input`, not data.path. Write input=FILE, or input=- for standard input."
             )
         if self.input is not None and self.input != "-" and not self.input.startswith(HUB_PREFIX):
             existing_path(self.input, "input")
-        if self.output is not None and task in (*SCORED_TASKS, "generate"):
+        if self.output is not None and task in (*SCORED_TASKS, "generate", "label"):
             raise UserError(f"task={task} takes no `output`. task=export writes a model; generate.dir takes a dataset.")
         for settings in (self.data, self.model, self.loss, self.train, self.eval, self.decode, self.compare):
             settings.check()
         self.tracking.check()
         self.resources.check()
-        if task == "generate":
+        if task in ("generate", "label"):
             self.doc_type.check()
             self.teacher.check()
             self.generate.check()

@@ -15,6 +15,8 @@ _NUMBER = re.compile(
     re.IGNORECASE,
 )
 _BARE_DECIMAL_POINT = re.compile(r"\.(?<![\w.)%]\.)(?=\d)")
+# Tokenized text has a space after every comma. "20, 500" may still be two numbers, but no number is written "000".
+_SPACED_THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?:, \d{3}){1,6}(?!\d)(?:\.\d{1,40})?(?: [a-z]{1,8})?")
 _INSIDE_NUMBER = re.compile(r"(?:[\d.,:]|\d\s)$")
 _SHORT_YEAR_PREFIX = re.compile(r"(?:\d{4}[-–/]|FY ?|['’])$")
 
@@ -37,15 +39,16 @@ _IMPLIED = {"once": 1, "twice": 2, "dozen": 12, "noon": 12, "midnight": 12, "dec
 def unsupported_numbers(summary: str, document: str) -> list[str]:
     """Numbers that the summary writes in digits and the document gives in no form, each once.
 
-    Values count, not spellings: 1,200 = 1200, 3.50 = 3.5, $2M = 2 million, 3:00 = 3 = "three" = "third".
+    Values count, not spellings: 1,200 = 1, 200 = 1200, 3.50 = 3.5, $2M = 2 million, 3:00 = 3 = "three" = "third".
     A rounded or computed number is unsupported.
     """
+    summary = _SPACED_THOUSANDS.sub(lambda found: _closed_up(found) if ", 0" in found[0] else found[0], summary)
     claims = [claim for claim in _numbers(summary) if not _is_quoted(claim.group(), document)]
     if not claims:
         return []
     plain: set[Decimal | int] = set(_spelled_values(words(document)))
     scaled: set[Decimal | int] = set()
-    for number in _numbers(document):
+    for number in _numbers("\n".join([document, *map(_closed_up, _SPACED_THOUSANDS.finditer(document))])):
         values = _readings(number)
         plain.update(value * _scale(number) for value in values)
         plain.update(Decimal(part) for part in _listed_parts(number))
@@ -62,6 +65,10 @@ def unsupported_numbers(summary: str, document: str) -> list[str]:
         ):
             missing.append(claim.group())
     return list(dict.fromkeys(missing))
+
+
+def _closed_up(number: re.Match[str]) -> str:
+    return number[0].replace(", ", ",")
 
 
 def _numbers(text: str) -> Iterator[re.Match[str]]:

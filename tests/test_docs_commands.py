@@ -128,8 +128,11 @@ class Reader:
                 changes["data.path"] = self.write_rows(Path("starter.jsonl"), {})
         elif task == "generate":
             # It takes some dozens of rows for the hash to pick a test row.
-            is_trained_on = any(GENERATED in step.text for step in self.steps) and not Path("data").exists()
+            is_trained_on = any(GENERATED in step.text for step in self.steps) and not Path("data/generated").exists()
             changes["generate.rows"] = 80 if is_trained_on else 3
+        elif task == "label":
+            changes["generate.keep_summaries"] = "false"
+        if task in ("generate", "label"):
             changes |= {"teacher.base_url": self.teacher.url(typed.get("teacher", "gemini")), "teacher.rpm": 0}
         return changes
 

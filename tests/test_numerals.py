@@ -10,6 +10,9 @@ from summexp.numerals import unsupported_numbers
     [
         ("1,200", "1200"),
         ("1200", "1\u202f200"),
+        ("20,000", "about 20, 000 people"),
+        ("20, 000", "20,000"),
+        ("1.2 million and 500", "1, 200, 000 of sizes 20, 500"),
         ("3.50", "3.5"),
         ("3.5", "3,5"),
         ("1200.5", "1.200,50"),
@@ -41,6 +44,7 @@ def test_a_number_in_another_form_is_supported(summary, document):
         ("12", "120 and 312"),
         ("5", "3.5 or 5.2 or .5"),
         ("200", "1,200"),
+        ("2,000", "20, 000"),
         ("1.2 million", "1.2 billion"),
         ("23", "two three"),
         ("24", "in 2024"),
@@ -51,7 +55,7 @@ def test_a_different_number_is_unsupported(number, document):
     assert unsupported_numbers(f"It was {number}, yes {number}.", document) == [number]
 
 
-@pytest.mark.parametrize("unit", ["1", "1,", "111 ", "."])
+@pytest.mark.parametrize("unit", ["1", "1,", "111 ", "000, ", "."])
 def test_long_runs_of_one_sign(unit):
     text = unit * 20_000
     assert unsupported_numbers(f"7 and {text}", text) == ["7"]

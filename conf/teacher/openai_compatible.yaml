@@ -4,8 +4,9 @@ model: ""
 base_url: http://localhost:11434/v1  # Ollama's
 rpm: null
 concurrency: null  # 16, or enough to reach rpm
-timeout: 600  # a local server queues what it has no slot for
+timeout: null  # 600 seconds, or 900 in the flex tier
 retries: 7
 max_output_tokens: 2048
 thinking: null
 use_temperature: true
+tier: standard  # flex and batch cost half at OpenAI

@@ -25,6 +25,8 @@ _SINGLE = {
     "input",
     "output",
     "generate.dir",
+    "generate.instruction",
+    "generate.language",
     "generate.terms_file",
     "generate.prompts_file",
     "hydra.run.dir",

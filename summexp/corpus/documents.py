@@ -29,6 +29,7 @@ class Document:
     text: str  # may be empty, so that results line up with the input
     summary: str = ""  # the first that its row already has
     columns: Mapping[str, str] = field(default_factory=dict)  # all of its row, as written; empty for a text file
+    split: str = ""  # the one that the name of its file, folder or sheet gives
 
 
 def is_standard_stream(location: str | None) -> bool:
@@ -96,4 +97,4 @@ def _rows(input: str, files: list[File] | None, settings: DataSettings) -> Itera
             except UserError:  # it is not needed, so it may hold anything
                 summary = ""
             text = document_of(record, source.keys[0])
-            yield Document(record.text(*ID_KEYS) or str(number), text, summary, record.as_written())
+            yield Document(record.text(*ID_KEYS) or str(number), text, summary, record.as_written(), source.split)

@@ -18,7 +18,7 @@ DATASET_COLUMNS = ("id", "prompt", "document", "summary", "doc_type", "category"
 
 # Text that already has apostrophes before the sign gets one more, so that removing one is always right.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
-_MARKED_HEADER = re.compile(r'[^"]*"\w+"\r\n')
+_NEEDS_QUOTES = re.compile(r'[,\t"\r\n]')
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -60,8 +60,7 @@ def write_csv(
     """Write records (mappings, or values in the columns' order) with an apostrophe before would-be formulas."""
     # Without the byte-order mark Excel reads UTF-8 as the local code page.
     with atomic_write(path, "utf-8-sig") as file:
-        last = columns[-1] if tuple(columns) == DATASET_COLUMNS else f'"{columns[-1]}"'
-        file.write(delimiter.join([*columns[:-1], last]) + "\r\n")
+        file.write(_header(columns, delimiter))
         writer = csv.writer(file, delimiter=delimiter)
         for record in records:
             values = [record.get(name) for name in columns] if isinstance(record, Mapping) else record
@@ -74,7 +73,17 @@ def is_guarded(columns: Sequence[str], header_line: str) -> bool:
     A generated dataset is known by its columns, also after a spreadsheet has saved it again. Any other table is
     known by needless quotes around its last column name alone, which change nothing for other readers.
     """
-    return tuple(columns[: len(DATASET_COLUMNS)]) == DATASET_COLUMNS or bool(_MARKED_HEADER.fullmatch(header_line))
+    is_marked = bool(columns) and re.fullmatch(r"\w+", columns[-1]) is not None
+    is_marked = is_marked and header_line in (_header(columns, ","), _header(columns, "\t"))
+    return tuple(columns[: len(DATASET_COLUMNS)]) == DATASET_COLUMNS or is_marked
+
+
+def _header(columns: Sequence[str], delimiter: str) -> str:
+    names = [f"'{name}" if _FORMULA.match(name) and name[0] != "'" else name for name in columns]
+    cells = ['"' + name.replace('"', '""') + '"' if _NEEDS_QUOTES.search(name) else name for name in names]
+    if tuple(columns) != DATASET_COLUMNS and cells[-1] == names[-1]:
+        cells[-1] = f'"{names[-1]}"'
+    return delimiter.join(cells) + "\r\n"
 
 
 def unguard(cell: str) -> str:

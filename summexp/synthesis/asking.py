@@ -1,207 +1,191 @@
-"""Gets the reply to a request: from the journal if it is there, else from the teacher, paced and retried."""
+"""Gets the reply to a request: from the journal if it is there, else from the teacher.
+
+A piece of work is a function that makes its requests through an `Asker`, and that makes the same ones again given the
+same replies. So it can be run from the journal alone, with what is missing noted instead of sent. That shows what a run
+will cost before anything is paid, and it gives the batch tier its next batch.
+"""
 
 import asyncio
-import contextlib
 import hashlib
 import json
 import logging
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing, suppress
+from itertools import islice
+from typing import Any, TypeVar
 
-import tenacity
-
-from summexp.corpus.lines import tidy
 from summexp.errors import UserError
-from summexp.synthesis import teacher
+from summexp.synthesis.batching import Batcher
+from summexp.synthesis.failures import TeacherError
 from summexp.synthesis.journal import Journal
-from summexp.synthesis.pacing import Gate, StoppedError
-from summexp.synthesis.settings import TeacherSettings
-from summexp.synthesis.teacher import Finish, Reply, Request, Teacher
-from summexp.terminal import printable
+from summexp.synthesis.pacing import NotSentError
+from summexp.synthesis.sending import Sender
+from summexp.synthesis.settings import GenerateSettings, TeacherSettings
+from summexp.synthesis.spending import Meter
+from summexp.synthesis.teacher import TERMS_SCHEMA, Finish, Reply, Request, read_key
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
-_LONGEST_PAUSE = 900  # a server that asks for more has a spent quota
-_TYPICAL_TOKENS = 700
-_PROBE = Request("Answer in one word.", "Say OK.", temperature=0.2, seed=0)
-_BACKOFF = tenacity.wait_exponential_jitter(0.25, max=60, jitter=0.25)
-
-
-@dataclass
-class Usage:
-    """What this run spent; `reused` counts the replies that the journal gave."""
-
-    requests: int = 0
-    replies: int = 0
-    reused: int = 0
-    rate_limited: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-
-    @property
-    def tokens(self) -> int:
-        return self.input_tokens + self.output_tokens
-
-
-def _open_teacher(settings: TeacherSettings) -> Teacher:
-    if settings.name == "gemini":
-        from summexp.synthesis.gemini import GeminiTeacher
-
-        return GeminiTeacher(settings)
-    from summexp.synthesis.openai_compatible import OpenAICompatibleTeacher
-
-    return OpenAICompatibleTeacher(settings)
+# A few requests go ahead of a large batch, so that a wrong setting shows before all of it is paid for.
+_PILOT_REQUESTS = 5
+_LARGE_BATCH = 200
 
 
 class Asker:
-    """Once `stop_reason` is set, `ask` raises StoppedError for all that the journal lacks."""
+    def __init__(self, teacher: TeacherSettings, generate: GenerateSettings, journal: Journal) -> None:
+        self.meter = Meter(teacher, generate)
+        self.usage = self.meter.usage
+        self.missing: dict[bytes, Request] = {}  # what the latest pass of the work noted instead of sending
+        # More tasks are under way than can send, so that some always have their request ready.
+        self.window = 2 * teacher.parallel_requests + 64
+        self._teacher, self._journal = teacher, journal
+        self._sender: Sender | None = None  # opened only for need, so a finished run takes no SDK and no key
+        self._stop_reason: str | None = None
+        self._new_keys: set[bytes] = set()
+        self._failures: dict[bytes, Reply] = {}
 
-    def __init__(self, settings: TeacherSettings, journal: Journal, token_budget: int | None = None) -> None:
-        self.usage = Usage()
-        self.stop_reason: str | None = None
-        self._settings = settings
-        self._journal = journal
-        self._budget = token_budget
-        self._teacher: Teacher | None = None  # opened on first need, so a finished run needs no SDK and no key
-        self._gate = Gate(settings.rpm, settings.parallel_requests)
-        self._stopped = asyncio.Event()
-        self._slowdowns_since_reply = 0
-        self._identity = [settings.name, settings.url, settings.model, settings.max_output_tokens, settings.thinking]
-        self._retrying = tenacity.AsyncRetrying(
-            sleep=self._sleep,
-            retry=tenacity.retry_if_exception_type(teacher.TransientError),
-            stop=self._should_give_up,
-            wait=_BACKOFF,
-            reraise=True,
-        )
-        self._apply_budget()
+    @property
+    def stop_reason(self) -> str | None:
+        return self._stop_reason or (self._sender.stop_reason if self._sender else None)
+
+    def run(self, work: Callable[[], Awaitable[T]], before_sending: Callable[[list[Request]], None]) -> T:
+        """Do the work. If the journal lacks replies, `before_sending` gets the first requests that are to be paid."""
+        result = self.rehearse(work)
+        if not self.missing or self.stop_reason:
+            return result
+        try:
+            read_key(self._teacher)
+        except UserError as error:
+            self.stop(str(error))
+            return self.rehearse(work)
+        before_sending(self.unpaid_requests())
+        return _run_to_end(self._complete(work))
+
+    def rehearse(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Do as much of the work as the journal allows, and send nothing."""
+        result = _run_to_end(self._pass(work))
+        self.meter.start_from(self._journal.total_cost())
+        return result
+
+    def unpaid_requests(self) -> list[Request]:
+        submitted = {key for batch in self._journal.batches(self._teacher.identity) for key in batch.keys}
+        return [request for key, request in self.missing.items() if key not in submitted]
 
     async def ask(self, request: Request, priority: int) -> Reply:
+        """Raises NotSentError if the reply is not to be had now."""
         key = self._key(request)
-        # Whether a request fails depends on how hard it is tried, so raising either setting tries it again.
-        failure_key = key + f"{self._settings.timeout:g}/{self._settings.retries}".encode()
         try:
-            if reply := self._journal.get(key) or self._journal.get(failure_key):
-                self.usage.reused += 1
+            if reply := self._known_reply(key):
                 return reply
-            reply = await self._fetch(request, priority)
-            self._journal.put(failure_key if reply.finish is Finish.FAILED else key, reply)
-        except (UserError, teacher.FatalError) as error:
-            self.stop(self._safe_message(error))
-            raise StoppedError from None
-        return reply
+            # Each list of terms depends on the one before, so batches of them would take a day each.
+            if not self._sender or (self._teacher.tier == "batch" and request.kind != "terms"):
+                self.missing[key] = request
+                raise NotSentError
+            reply = await self._sender.send(request, priority)
+            self._keep(key, reply)
+            if request.kind == "terms" and reply.finish is Finish.FAILED:
+                self._journal.put(self._failure_key(key), reply)  # every later prompt of its category follows from it
+            return reply
+        except (UserError, TeacherError) as error:
+            self._stop_for(error)
+            raise NotSentError from None
+
+    def keep_failures(self) -> None:
+        """Have later runs take this run's failures as they are, so that they give the same rows without a request."""
+        for key, reply in self._failures.items():
+            self._journal.put(self._failure_key(key), reply)
 
     def stop(self, reason: str) -> None:
-        self.stop_reason = self.stop_reason or reason
-        self._stopped.set()
-        self._gate.close()
+        """Send nothing more. Replies in the journal are still given."""
+        self._stop_reason = self.stop_reason or reason
+        if self._sender:
+            self._sender.stop(reason)
 
-    async def aclose(self) -> None:
-        self._gate.close()
-        if self._teacher:
-            await self._teacher.close()
+    async def _pass(self, work: Callable[[], Awaitable[T]]) -> T:
+        self.missing = {}
+        self.usage.reused = 0
+        return await work()
+
+    async def _complete(self, work: Callable[[], Awaitable[T]]) -> T:
+        self._sender = Sender(self._teacher, read_key(self._teacher), self.meter)
+        async with aclosing(self._sender):
+            batcher = Batcher(self._teacher, self._sender, self.meter, self._journal, self._keep)
+            # In every tier, since what a batch holds is paid for.
+            await self._unless_stopped(batcher.resume(self.missing))
+            needs_pilot = True
+            while True:
+                result = await self._pass(work)
+                if not self.missing or self.stop_reason:
+                    return result
+                if needs_pilot and len(self.missing) >= _LARGE_BATCH:
+                    needs_pilot = False
+                    await self._pilot(self._sender)
+                else:
+                    await self._unless_stopped(batcher.deliver(self.missing))
+
+    async def _pilot(self, sender: Sender) -> None:
+        async def send(key: bytes, request: Request) -> None:
+            self._keep(key, await sender.send(request, 0))
+
+        chosen = islice(self.missing.items(), _PILOT_REQUESTS)
+        await asyncio.gather(*(self._unless_stopped(send(key, request)) for key, request in chosen))
+
+    async def _unless_stopped(self, step: Awaitable[None]) -> None:
+        try:
+            with suppress(NotSentError):
+                await step
+        except (UserError, TeacherError) as error:
+            self._stop_for(error)
+
+    def _stop_for(self, error: Exception) -> None:
+        self.stop(self._sender.safe_message(error) if self._sender else str(error))
+
+    def _known_reply(self, key: bytes) -> Reply | None:
+        reply = self._journal.get(key) or self._failures.get(key) or self._journal.get(self._failure_key(key))
+        if reply and key not in self._new_keys:
+            self.usage.reused += 1
+            if reply.usd is None and (prices := self.meter.standard_prices):
+                self._journal.set_cost(key, prices.cost(reply.input_tokens, reply.output_tokens))
+        return reply
+
+    def _keep(self, key: bytes, reply: Reply) -> None:
+        self._new_keys.add(key)
+        if reply.finish is Finish.FAILED:
+            self._failures[key] = reply
+        else:
+            self._journal.put(key, reply)
 
     def _key(self, request: Request) -> bytes:
-        """Stored journals depend on this form."""
-        temperature = float(request.temperature) if self._settings.use_temperature else None
-        schema = teacher.TERMS_SCHEMA if request.wants_terms else None
-        parts = [*self._identity, request.instruction, request.prompt, temperature, request.seed, schema]
+        """Stored journals depend on this form. The tier is no part of it."""
+        temperature = float(request.temperature) if self._teacher.use_temperature else None
+        schema = TERMS_SCHEMA if request.structured else None
+        parts = [*self._teacher.identity, request.instruction, request.prompt, temperature, request.seed, schema]
         return hashlib.sha256(json.dumps(parts).encode()).digest()[:20]
 
-    async def _fetch(self, request: Request, priority: int) -> Reply:
-        with contextlib.suppress(teacher.BadRequestError, teacher.TransientError):
-            return await self._send_with_retries(request, priority)
-        # One bad request must not stop the run, and a broken server must not use up the rows' attempts.
-        try:
-            await self._send_with_retries(_PROBE, -1)
-        except (teacher.BadRequestError, teacher.TransientError) as error:
-            raise teacher.FatalError(
-                f"The teacher fails every request ({error}). Check its server and the teacher.* settings."
-            ) from None
-        try:
-            return await self._send_within_limit(request, priority)  # the server may only just have recovered
-        except (teacher.BadRequestError, teacher.TransientError) as error:
-            return Reply(self._safe_message(error), Finish.FAILED)
+    def _failure_key(self, key: bytes) -> bytes:
+        """Whether a request fails depends on how hard it is tried, so changing either setting tries it again."""
+        return key + f"{self._teacher.standard_timeout:g}/{self._teacher.retries}".encode()
 
-    async def _send_with_retries(self, request: Request, priority: int) -> Reply:
-        try:
-            return await self._retrying.copy()(self._send_within_limit, request, priority)
-        except teacher.UnreachableError as error:
-            raise teacher.FatalError(
-                f"The teacher cannot be reached ({error}). Start its server, or check teacher.base_url and the network."
-            ) from None
 
-    def _should_give_up(self, state: tenacity.RetryCallState) -> bool:
-        error = state.outcome.exception() if state.outcome else None
-        never_reached = isinstance(error, teacher.UnreachableError) and not self.usage.replies
-        return state.attempt_number > (min(self._settings.retries, 2) if never_reached else self._settings.retries)
-
-    async def _send_within_limit(self, request: Request, priority: int) -> Reply:
-        """A 429 is about the run's pace and not this request, so it uses up none of the request's retries."""
-        connection = self._teacher = self._teacher or _open_teacher(self._settings)
-        while True:
-            sent_at = await self._gate.enter(priority)
+def _run_to_end(coroutine: Coroutine[Any, Any, T]) -> T:
+    """`asyncio.run`, also in a notebook, whose own loop is already running in this thread."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        is_nested = False
+    else:
+        is_nested = True
+    if not is_nested:
+        return asyncio.run(coroutine)
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(coroutine)
+    try:
+        with ThreadPoolExecutor(1) as pool:
             try:
-                reply = await self._send(connection, request)
-            except teacher.RateLimitError as error:
-                self._slow_down(error, sent_at)
-                continue
-            except teacher.TransientError as error:
-                self._obey(error.retry_after or 0, error)
-                raise
+                return pool.submit(loop.run_until_complete, task).result()
             finally:
-                self._gate.leave()
-            self._slowdowns_since_reply = 0
-            self._gate.speed_up(sent_at)
-            return reply
-
-    async def _send(self, connection: Teacher, request: Request) -> Reply:
-        self.usage.requests += 1
-        try:
-            async with asyncio.timeout(self._settings.timeout):
-                reply = await connection.send(request)
-        except TimeoutError:
-            raise teacher.TransientError(f"no reply within teacher.timeout={self._settings.timeout:g} s") from None
-        self.usage.replies += 1
-        # Some servers report no usage, and the budget must hold there too.
-        self.usage.input_tokens += (
-            reply.input_tokens or len(request.instruction + request.prompt) // teacher.CHARS_PER_TOKEN
-        )
-        self.usage.output_tokens += reply.output_tokens or len(reply.text) // teacher.CHARS_PER_TOKEN
-        self._apply_budget()
-        return replace(reply, text=teacher.hide_key(tidy(reply.text), connection.key))
-
-    def _slow_down(self, error: teacher.RateLimitError, sent_at: float) -> None:
-        self.usage.rate_limited += 1
-        if self.usage.rate_limited == 1:
-            log.info("The teacher asks for fewer requests; slowing down. A lower teacher.rpm avoids the pauses.")
-        self._slowdowns_since_reply += self._gate.slow_down(sent_at)
-        if self._slowdowns_since_reply > self._settings.retries + 2:
-            raise teacher.FatalError(f"The teacher answers nothing but {error}. Check the account's quota.")
-        guess = min(2.0 ** (self._slowdowns_since_reply - 2), 60)
-        self._obey(guess if error.retry_after is None else error.retry_after, error)
-
-    def _obey(self, delay: float, error: teacher.TransientError) -> None:
-        if delay > _LONGEST_PAUSE:
-            raise teacher.FatalError(
-                f"The teacher asks for a pause of {delay / 60:.0f} minutes ({error}). Wait it out."
-            )
-        self._gate.pause(delay)
-
-    def _apply_budget(self) -> None:
-        if self._budget is None:
-            return
-        left = self._budget - self.usage.tokens
-        if left <= 0:
-            self.stop(f"The budget of {self._budget:,} tokens (generate.token_budget) is spent.")
-        # Fewer requests fly as the budget runs out, so that they overshoot it by about one reply.
-        per_reply = max(self.usage.tokens // max(self.usage.replies, 1), _TYPICAL_TOKENS)
-        self._gate.slots = max(min(left // per_reply, self._settings.parallel_requests), 1)
-
-    async def _sleep(self, seconds: float) -> None:
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._stopped.wait(), seconds)
-
-    def _safe_message(self, error: Exception) -> str:
-        text = teacher.hide_key(str(error), self._teacher.key if self._teacher else "")
-        text = " ".join(printable(text).split())
-        return text if len(text) <= 600 else f"{text[:400]} ... {text[-200:]}"
+                loop.call_soon_threadsafe(task.cancel)  # after an interrupt it would go on spending
+    finally:
+        loop.close()

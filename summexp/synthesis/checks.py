@@ -3,6 +3,8 @@
 import re
 
 from summexp.numerals import unsupported_numbers
+from summexp.synthesis.cleaning import has_open_thought
+from summexp.synthesis.lengths import SummaryLength
 from summexp.synthesis.teacher import Finish
 from summexp.text import ngrams
 
@@ -39,20 +41,23 @@ _LATE_PREAMBLE = re.compile(
     r"Here(?:['’]s| is) an? (?:\w+ ){0,3}(?:story|report|article|essay|dialogue|conversation|post)\b[^\n]{0,200}:\n"
 )
 _PLAIN_BLANKS = ("___", "Your Name", "(your name", "(Your name", "(insert ", "(Insert ", "(Name)", "(Date)")
-_FINISHED_SENTENCE = re.compile(r"[.!?。！？؟।։።][\"'”’»)\]」』）]*$")
+# Thai and Lao end a sentence with no mark.
+_FINISHED_SENTENCE = re.compile(r"[.!?。！？؟।։።۔។။\u0e01-\u0eff][\"'”’»)\]」』）]*$")
 _DANGLING = re.compile(r"(?:[,:;(]|\s(?:the|an|and|or|of|but|because|which))$")
 
 
-def reply_fault(finish: Finish, text: str) -> str | None:
-    """What can be wrong with any reply, given its cleaned text."""
+def reply_fault(finish: Finish, text: str, source: str = "") -> str | None:
+    """What can be wrong with any reply, given its cleaned text. It may repeat the blanks of a redacted `source`."""
     if finish is not Finish.WHOLE:
         return finish.value
     if not text:
         return "empty"
+    if has_open_thought(text):
+        return Finish.THINKING.value
     lowered = text.lower()
     if _REFUSAL.match(text) or any(phrase in lowered for phrase in _SELF_REFERENCES):
         return "refusal"
-    if "lorem ipsum" in lowered or _has_placeholder(text):
+    if "lorem ipsum" in lowered or (_has_placeholder(text) and not _has_placeholder(source)):
         return "placeholder"
     return "repetitive" if _repeats_itself(lowered.split()) else None
 
@@ -68,17 +73,19 @@ def document_fault(finish: Finish, document: str) -> str | None:
     return "too_short" if len(document) < _FEWEST_CHARS else None
 
 
-def summary_fault(finish: Finish, summary: str, document: str, ratio: float, tolerance: float) -> str | None:
-    if fault := reply_fault(finish, summary):
+def summary_fault(
+    finish: Finish, summary: str, document: str, length: SummaryLength, is_prose: bool = True
+) -> str | None:
+    if fault := reply_fault(finish, summary, document):
         return fault
-    if not _FINISHED_SENTENCE.search(summary[-8:]) or summary.endswith("..."):
+    if is_prose and (not _FINISHED_SENTENCE.search(summary[-8:]) or summary.endswith("...")):
         return "cut_off"
-    if ": - " in summary or summary.startswith("- "):
+    if is_prose and (": - " in summary or summary.startswith("- ")):
         return "list"
-    aim = ratio * len(document)
-    if len(summary) > min(aim * tolerance, len(document) - 1):
+    size = length.measure(summary)
+    if size > length.longest:
         return "too_long"
-    if len(summary) < aim / tolerance:
+    if size < length.shortest:
         return "too_short"
     return "unsupported_number" if unsupported_numbers(summary, document) else None
 

@@ -27,6 +27,19 @@ _SIGN_OFF = re.compile(
 _SUMMARY_LABEL = re.compile(r"(?:summary|tl;dr)(?::\s*|\s*\n)", re.IGNORECASE)
 _TRAILING_COUNT = re.compile(r" \(\d+ words\)$")
 
+_THOUGHT_START = re.compile(r"<(?:think|thinking|thought)>|\[THINK\]")
+_THOUGHT_END = re.compile(r"</(?:think|thinking|thought)>|\[/THINK\]|<\|channel\|>final<\|message\|>")
+_TURN_START = re.compile(
+    r"\A\s*(?:<s>(?!.*</s>.)|<bos>|<\|im_start\|>assistant|<start_of_turn>model"
+    r"|<\|start_header_id\|>assistant<\|end_header_id\|>)+"
+)
+# What follows the end of the model's turn is a turn that it made up for somebody else.
+_TURN_END = re.compile(
+    r"(?:<\|(?:im_end|eot_id|endoftext|end_of_text|end|return)\|>|<end_of_turn>|<eos>|<｜end▁of▁sentence｜>)"
+    r"(?=\s*(?:\n|<|\Z))|</s>\s*\Z"
+)
+_CONTROL_TOKEN = re.compile(r"<[|｜][\w▁]{1,40}[|｜]>|<(?:start|end)_of_turn>|<(?:eos|bos|pad)>")
+
 _DECORATION = re.compile(r" {0,3}(?:(?:[-*_=] ?){3,}|```[\w+#-]*|\|[ |:]*-[-| :]*)")  # rules, fences, table borders
 _LINE_MARK = re.compile(r" {0,3}(?:#{1,6} +|> (?!\d))")
 _BULLET = re.compile(r"^\s*[*•] +")
@@ -39,7 +52,9 @@ _LINK = re.compile(r"!?\[([^\[\]]{1,300})\]\((?:https?://|mailto:|#)[^)\s]{0,200
 
 def clean_document(reply: str) -> str:
     # Servers that do not separate a reasoning model's thoughts leave them in front of the answer.
-    answer = reply.rpartition("</think>")[2].replace("\0", "")
+    answer = _THOUGHT_END.split(reply)[-1].replace("\0", "")
+    if "<" in answer:
+        answer = _CONTROL_TOKEN.sub("", _TURN_END.split(_TURN_START.sub("", answer), maxsplit=1)[0])
     lines = [strip_markdown(line) for line in answer.split("\n")]
     text = re.sub(r"\n\n\n+", "\n\n", "\n".join(line for line in lines if line is not None)).strip()
     while preamble := _PREAMBLE.match(text):
@@ -50,11 +65,16 @@ def clean_document(reply: str) -> str:
     return body.rstrip() if body and len(last_line) < 400 and _SIGN_OFF.fullmatch(last_line) else text
 
 
-def clean_summary(reply: str) -> str:
+def has_open_thought(reply: str) -> bool:
+    """Whether the model began to think and never came to its answer."""
+    return bool(_THOUGHT_START.search(_THOUGHT_END.split(reply)[-1]))
+
+
+def clean_summary(reply: str, one_line: bool = True) -> str:
     text = clean_document(reply)
     if label := _SUMMARY_LABEL.match(text):
         text = text[label.end() :]
-    return _TRAILING_COUNT.sub("", " ".join(text.split()))
+    return _TRAILING_COUNT.sub("", " ".join(text.split()) if one_line else text)
 
 
 def strip_markdown(line: str) -> str | None:

@@ -1,51 +1,97 @@
-"""What a plan would ask for and cost, worked out without a teacher."""
+"""What a run would ask for and cost, worked out without a teacher."""
 
 import itertools
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from summexp.synthesis.lengths import length_for_generated
 from summexp.synthesis.plan import Plan, category_limits, category_turns
+from summexp.synthesis.prices import Prices, dollars, find_prices
 from summexp.synthesis.prompts import Patterns
-from summexp.synthesis.requests import document_request, summary_request, terms_request
+from summexp.synthesis.requests import WORDS_PER_TERM, document_request, summary_request, terms_request
 from summexp.synthesis.settings import DocTypeSettings, GenerateSettings, TeacherSettings
-from summexp.synthesis.teacher import CHARS_PER_TOKEN, Request
+from summexp.synthesis.teacher import TOKENS_PER_WORD, Request
 
-ASSUMED_LATENCY = 5  # seconds for one reply
+_ASSUMED_LATENCY = 5  # seconds for one reply
 _TYPICAL_WORD = "words "
-_WORDS_PER_TERM = 4
 
 
 @dataclass
 class Estimate:
-    """With no rejection, no retry, no thinking and an empty journal."""
+    """With no rejection and no retry. The tokens leave out thinking, which the cost adds."""
 
+    requests: int = 0
     term_requests: int = 0
-    row_requests: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
 
-    @property
-    def requests(self) -> int:
-        return self.term_requests + self.row_requests
+    def add(self, request: Request, times: int = 1, words: int | None = None) -> None:
+        self.requests += times
+        self.term_requests += times * (request.kind == "terms")
+        self.input_tokens += times * request.input_tokens
+        self.output_tokens += round(times * (words or request.words) * TOKENS_PER_WORD)
 
-    def seconds(self, teacher: TeacherSettings) -> float:
-        per_second = min((teacher.rpm or math.inf) / 60, teacher.parallel_requests / ASSUMED_LATENCY)
-        return max(self.requests / per_second, 3 * ASSUMED_LATENCY)  # terms, document and summary come in turn
+    def scaled(self, requests: int) -> "Estimate":
+        """For that many requests of the same mix."""
+        parts = (self.term_requests, self.input_tokens, self.output_tokens)
+        return Estimate(requests, *(part * requests // self.requests for part in parts))
 
-    def add_tokens(self, times: int, request: Request, reply_words: float) -> None:
-        self.input_tokens += times * len(request.instruction + request.prompt) // CHARS_PER_TOKEN
-        self.output_tokens += int(times * reply_words * len(_TYPICAL_WORD)) // CHARS_PER_TOKEN
+    def cost(self, teacher: TeacherSettings, prices: Prices) -> float:
+        return prices.cost(self.input_tokens, self.output_tokens + self.requests * teacher.assumed_thinking_tokens)
+
+    def describe_cost(self, teacher: TeacherSettings) -> str:
+        if not (prices := find_prices(teacher, teacher.tier)):
+            if teacher.is_local:
+                return "none known, as the teacher's address is on this machine"
+            return "not known; set teacher.input_price and teacher.output_price (dollars for a million tokens)"
+        text = f"about {dollars(self.cost(teacher, prices))}"
+        if thinking := teacher.assumed_thinking_tokens:
+            share = dollars(prices.cost(0, self.requests * thinking))
+            text += f", of which {share} is thinking if that takes {thinking:,} tokens a reply"
+        text += f" (${prices.input:g} in and ${prices.output:g} out for a million tokens, by {prices.source})"
+        if teacher.tier == "standard" and teacher.has_half_price_tiers:
+            text += ". teacher.tier=flex or teacher.tier=batch halves it"
+        return text
+
+    def describe(self, teacher: TeacherSettings) -> str:
+        terms = f" ({self.term_requests:,} for terms)" if self.term_requests else ""
+        return (
+            f"Teacher:  {teacher.destination}\n"
+            f"Requests: {self.requests:,}{terms}\n"
+            f"Tokens:   about {self.input_tokens:,} in and {self.output_tokens:,} out, before thinking\n"
+            f"Cost:     {self.describe_cost(teacher)}\n"
+            f"Time:     {self._describe_time(teacher)}"
+        )
+
+    def _describe_time(self, teacher: TeacherSettings) -> str:
+        if teacher.tier == "batch":
+            return "up to a day for each round of batches, and usually much less"
+        per_second = min((teacher.rpm or math.inf) / 60, teacher.parallel_requests / _ASSUMED_LATENCY)
+        pace = f"teacher.rpm={teacher.rpm:g}" if teacher.rpm else "no rate limit"
+        queue = "; in the flex tier it can take minutes" if teacher.tier == "flex" else ""
+        minutes = max(self.requests / per_second, _ASSUMED_LATENCY) / 60
+        return f"about {minutes:,.1f} minutes with {pace}, if a reply takes {_ASSUMED_LATENCY} s{queue}"
+
+
+def estimate_requests(requests: Iterable[Request]) -> Estimate:
+    total = Estimate()
+    for request in requests:
+        total.add(request)
+    return total
 
 
 def estimate(plan: Plan, settings: GenerateSettings) -> Estimate:
-    total = Estimate(row_requests=2 * len(plan.order))
+    """For a generation with an empty journal."""
+    total = Estimate()
     per_request = settings.terms_per_request
     for name, rows in Counter(plan.order).items():
         doc_type = plan.doc_types[name]
         length = (doc_type.min_words + doc_type.max_words) // 2
-        total.add_tokens(rows, document_request(sample_prompts(doc_type, 0)[0], doc_type, 0), length)
-        total.add_tokens(rows, summary_request(_TYPICAL_WORD * length, settings, 0), length * settings.summary_ratio)
+        document = _TYPICAL_WORD * length
+        total.add(document_request(sample_prompts(doc_type, 0)[0], doc_type, 0), rows, length)
+        total.add(summary_request(document, length_for_generated(document, settings).words, settings, 0), rows)
         limits = category_limits(doc_type)
         for category, prompts in Counter(itertools.islice(category_turns(doc_type, limits), rows)).items():
             if math.isinf(limits[category]):
@@ -55,10 +101,8 @@ def estimate(plan: Plan, settings: GenerateSettings) -> Estimate:
                 full_sets, rest = divmod(prompts, wanted.term_count * ways)
                 terms = full_sets * wanted.term_count + min(rest, wanted.term_count)
                 for known in range(0, terms, per_request):
-                    listed = [_TYPICAL_WORD * _WORDS_PER_TERM] * known
-                    request = terms_request(wanted.terms_request, per_request, listed, 0, structured=True)
-                    total.add_tokens(1, request, per_request * _WORDS_PER_TERM)
-                    total.term_requests += 1
+                    listed = [_TYPICAL_WORD * WORDS_PER_TERM] * known
+                    total.add(terms_request(wanted.terms_request, per_request, listed, 0, structured=True))
     return total
 
 

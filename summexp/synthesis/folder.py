@@ -10,21 +10,22 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from summexp.corpus.writing import DATASET_COLUMNS, write_csv
+from summexp.corpus.writing import write_csv
 from summexp.errors import UserError
 from summexp.synthesis.journal import Journal
-from summexp.synthesis.pipeline import Rejection, Result
+from summexp.synthesis.result import Rejection, Result
 
 log = logging.getLogger(__name__)
 
 DATASET_FILE = "dataset.csv"
 REJECTIONS_FILE = "rejected.csv"
+FAILURES_FILE = "failed.csv"
 
 
 @contextmanager
-def open_folder(folder: Path) -> Iterator[Journal]:
+def open_folder(folder: Path, wait: bool = False) -> Iterator[Journal]:
     """The folder's journal, for this run alone. The system releases the lock however the process ends."""
-    lock = FileLock(folder / ".lock", blocking=False)
+    lock = FileLock(folder / ".lock", blocking=wait)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
@@ -41,25 +42,33 @@ def open_folder(folder: Path) -> Iterator[Journal]:
         lock.release()
 
 
-def save(result: Result, folder: Path, journal: Journal, card_files: Sequence[str]) -> Path:
-    """Write the rows, if any, and the rejections. Returns the folder that they went to.
+def save(
+    result: Result,
+    columns: Sequence[str],
+    records: Sequence[Sequence[str]],
+    folder: Path,
+    journal: Journal,
+    card_files: Sequence[str],
+) -> Path:
+    """Write the records, if any, as the dataset, and the rejections.
 
-    Unfinished rows go to `unfinished/` if there is a finished dataset. Any other dataset that is in the way, and that
-    is not itself the untouched output of an unfinished run, is first copied to `earlier/` with its `card_files`.
+    Returns the folder that they went to. Unfinished rows go to `unfinished/` if there is a finished dataset. Any other
+    dataset that is in the way, and that is not itself the untouched output of an unfinished run, is first copied to
+    `earlier/` with its `card_files`.
     """
     try:
         unfinished = result.shortfall is not None
         if unfinished and _is_precious(folder / DATASET_FILE, journal):
             folder /= "unfinished"
-        if result.rows:
+        if records:
             dataset, draft = folder / DATASET_FILE, folder / f".{DATASET_FILE}.new"
-            write_csv(draft, DATASET_COLUMNS, ([getattr(row, name) for name in DATASET_COLUMNS] for row in result.rows))
+            write_csv(draft, columns, records)
             digest = _sha256(draft)
             if _is_precious(dataset, journal) and _sha256(dataset) != digest:
                 _keep_copy(dataset, [REJECTIONS_FILE, *card_files])
             journal.mark_unfinished(digest, unfinished)
             draft.replace(dataset)
-        if result.rows or result.rejections:
+        if records or result.rejections:
             write_csv(folder / REJECTIONS_FILE, Rejection._fields, result.rejections)
     except OSError as error:
         raise UserError(

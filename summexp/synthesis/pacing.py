@@ -16,8 +16,8 @@ _RECOVERY = 0.02  # share of the full rate regained with each reply
 _SLOWEST = 1 / 60
 
 
-class StoppedError(Exception):
-    """The run is ending, so this request was not sent."""
+class NotSentError(Exception):
+    """This request has no reply for now: the run is ending, or the request waits for a batch."""
 
 
 class Gate:
@@ -45,7 +45,7 @@ class Gate:
     async def enter(self, priority: int) -> float:
         """Wait for a turn, which `leave` must end. Returns the time at which it began."""
         if self._closed:
-            raise StoppedError
+            raise NotSentError
         turn = asyncio.get_running_loop().create_future()
         heapq.heappush(self._waiting, (priority, next(self._arrivals), turn))
         self._changed.set()
@@ -59,14 +59,14 @@ class Gate:
     def pause(self, seconds: float) -> None:
         self._not_before = max(self._not_before, self._now() + seconds)
 
-    def slow_down(self, sent_at: float) -> bool:
-        """React to a 429. False if its request left before the last slowdown, which has already answered it."""
+    def slow_down(self, sent_at: float, factor: float = _SLOWDOWN) -> bool:
+        """React to a refusal. False if its request left before the last slowdown, which has already answered it."""
         if sent_at < self._slowed_at:
             return False
         self._slowed_at = self._now()
         if math.isinf(self._rate):
             self._rate = self._full_rate = len(self._recent) / max(self._slowed_at - self._recent[0], 0.1)
-        self._rate = max(self._rate * _SLOWDOWN, _SLOWEST)
+        self._rate = max(self._rate * factor, _SLOWEST)
         return True
 
     def speed_up(self, sent_at: float) -> None:
@@ -81,7 +81,7 @@ class Gate:
         self._dispatcher.cancel()
         for *_, turn in self._waiting:
             if not turn.done():
-                turn.set_exception(StoppedError())
+                turn.set_exception(NotSentError())
 
     async def _dispatch(self) -> None:
         while True:

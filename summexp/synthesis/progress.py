@@ -5,7 +5,8 @@ import time
 
 from tqdm import tqdm
 
-from summexp.synthesis.asking import Usage
+from summexp.synthesis.prices import dollars
+from summexp.synthesis.spending import Usage
 
 log = logging.getLogger(__name__)
 
@@ -14,23 +15,40 @@ _LOG_SECONDS = 30
 
 
 class Progress:
-    def __init__(self, wanted: int) -> None:
-        self._wanted = wanted
-        self._bar = tqdm(total=wanted, unit="row", disable=None, leave=False, miniters=0, smoothing=0.05)
-        self._started = self._shown = time.monotonic()
+    """It appears with the first request, so that it cannot run into the question before a paid run."""
 
-    def show(self, rows: int, rejections: int, usage: Usage) -> None:
+    def __init__(self, wanted: int, unit: str) -> None:
+        self._wanted, self._unit = wanted, unit
+        self._bar: tqdm | None = None
+        self._started = self._shown = 0.0
+
+    def show(self, done: int, rejections: int, usage: Usage) -> None:
         now = time.monotonic()
+        if not usage.requests:
+            self._started = self._shown = now
+            return
+        if self._bar is None:
+            self._bar = tqdm(
+                total=self._wanted,
+                initial=done,
+                unit=f" {self._unit}",
+                disable=None,
+                leave=False,
+                miniters=0,
+                smoothing=0.05,
+            )
         if now - self._shown < (_LOG_SECONDS if self._bar.disable else _BAR_SECONDS):
             return
         self._shown = now
         rpm = 60 * usage.requests / (now - self._started)
-        status = f"{rpm:,.0f} requests/min, {rejections:,} rejected, {usage.tokens:,} tokens"
+        spent = f"{usage.tokens:,} tokens" if usage.cost_usd is None else dollars(usage.cost_usd)
+        status = f"{spent}, {rpm:,.0f} requests/min, {rejections:,} rejected"
         if self._bar.disable:
-            log.info("%s of %s rows, %s", f"{rows:,}", f"{self._wanted:,}", status)
+            log.info("%s of %s %s, %s", f"{done:,}", f"{self._wanted:,}", self._unit, status)
         else:
             self._bar.set_postfix_str(status, refresh=False)
-            self._bar.update(rows - self._bar.n)
+            self._bar.update(done - self._bar.n)
 
     def close(self) -> None:
-        self._bar.close()
+        if self._bar is not None:
+            self._bar.close()

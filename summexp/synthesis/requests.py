@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 from summexp.synthesis.settings import DocTypeSettings, GenerateSettings
 from summexp.synthesis.teacher import Request
-from summexp.text import words
 
 _KNOWN_TERMS_SHOWN = 150
 _WORDS_PER_SENTENCE = 20
-_FEWEST_SUMMARY_WORDS = 5
+WORDS_PER_TERM = 4
 _RETRY_TEMPERATURE = 0.5  # at a low temperature a second try repeats the first
 _CORRECTIONS = {
     "too_long": " Be brief: leave out all but the most important point.",
@@ -35,7 +34,7 @@ def terms_request(subject: str, count: int, known: Sequence[str], origin: object
         'Answer with JSON of the form {"terms": [...]}. Each term is a short phrase with no explanation, '
         "capitalized as it would be in the middle of a sentence. Make the terms unlike each other."
     )
-    return Request(instruction, prompt, 0.9, _server_seed(origin), wants_terms=structured)
+    return Request("terms", instruction, prompt, 0.9, _server_seed(origin), count * WORDS_PER_TERM, structured)
 
 
 def document_request(prompt: str, doc_type: DocTypeSettings, origin: object) -> Request:
@@ -46,12 +45,27 @@ def document_request(prompt: str, doc_type: DocTypeSettings, origin: object) -> 
         "Leave no blank to fill in: where the text needs a name, a date or a figure that is not a matter of record, "
         "invent one."
     )
-    return Request(instruction, prompt, doc_type.temperature, _server_seed(origin))
+    return Request("document", instruction, prompt, doc_type.temperature, _server_seed(origin), length)
 
 
-def summary_request(document: str, settings: GenerateSettings, origin: object, faults: Sequence[str] = ()) -> Request:
-    """`faults` are the reasons for which earlier summaries of this document were rejected."""
-    length = max(round(len(words(document)) * settings.summary_ratio), _FEWEST_SUMMARY_WORDS)
+def summary_request(
+    document: str, length: int, settings: GenerateSettings, origin: object, faults: Sequence[str] = ()
+) -> Request:
+    """`length` is in words. `faults` are the reasons for which earlier summaries of this document were rejected."""
+    instruction = summary_instruction(length, settings)
+    temperature = settings.summary_temperature
+    if faults:
+        instruction += _CORRECTIONS.get(faults[-1], "")
+        temperature = max(temperature, _RETRY_TEMPERATURE)
+    prompt = f"Summarize following text.\nText:{document}\nSummary:"
+    return Request("summary", instruction, prompt, temperature, _server_seed(origin, "summary", len(faults)), length)
+
+
+def summary_instruction(length: int, settings: GenerateSettings) -> str:
+    language = f" Write in {settings.language}." if settings.language else ""
+    if settings.instruction:
+        size = f" Use about {length} words." if settings.summary_words else ""
+        return f"{settings.instruction.strip()}\nReply with the summary alone.{size}{language}"
     sentences = max(round(length / _WORDS_PER_SENTENCE), 1)
     form = (
         f"{sentences} sentences, about {length} words in all"
@@ -59,13 +73,7 @@ def summary_request(document: str, settings: GenerateSettings, origin: object, f
         else f"one sentence of about {length} words"
     )
     # Small models summarize under this wording. Under a plainer one they rewrite the text at nearly its own length.
-    instruction = (
+    return (
         f"Provide a concise, objective summary of the input text in {form}, without using first or second person "
-        "pronouns. Use only facts and numbers that the text states."
+        f"pronouns. Use only facts and numbers that the text states.{language}"
     )
-    temperature = settings.summary_temperature
-    if faults:
-        instruction += _CORRECTIONS.get(faults[-1], "")
-        temperature = max(temperature, _RETRY_TEMPERATURE)
-    prompt = f"Summarize following text.\nText:{document}\nSummary:"
-    return Request(instruction, prompt, temperature, _server_seed(origin, "summary", len(faults)))

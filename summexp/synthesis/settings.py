@@ -8,17 +8,21 @@ from urllib.parse import urlsplit
 
 from summexp.corpus.settings import local_path
 from summexp.errors import UserError
-from summexp.limits import require_range
+from summexp.limits import require_choice, require_range
 
 ALL_TYPES = "all"
 DEFAULT_ROWS = 11_000
+DEFAULT_SUMMARY_RATIO = 0.19
 MAX_ROWS = 1_000_000
 MAX_CONCURRENCY = 512
 TERM_SLOT = "term"
 SLOT = re.compile(r"\{(\w+)\}")
 GEMINI_URL = "https://generativelanguage.googleapis.com"
 OPENAI_HOST = "api.openai.com"
-_THINKING_LEVELS = ("minimal", "low", "medium", "high", "xhigh")
+TIERS = ("standard", "flex", "batch")
+# The tokens that a reply is taken to spend on thinking at each level. They are guesses, used for estimates alone.
+_THINKING_LEVELS = {"minimal": 0, "low": 200, "medium": 800, "high": 2000, "xhigh": 4000}
+_FLEX_TIMEOUT = 900.0  # a request may wait in a queue for minutes
 
 
 def _check_texts(where: str, items: Iterable[object]) -> None:
@@ -96,11 +100,14 @@ class TeacherSettings:
     base_url: str | None = None
     rpm: float | None = None  # None or 0: no limit
     concurrency: int | None = None  # None: enough to reach rpm
-    timeout: float = 120.0
+    timeout: float | None = None  # None: `reply_timeout` chooses
     retries: int = 7
     max_output_tokens: int = 8192  # stops a runaway reply; lengths are asked for in words
     thinking: str | None = None
     use_temperature: bool = True
+    tier: str = "standard"
+    input_price: float | None = None  # dollars for a million tokens in the standard tier; None: from genai-prices
+    output_price: float | None = None
 
     @property
     def url(self) -> str:
@@ -109,6 +116,37 @@ class TeacherSettings:
     @property
     def host(self) -> str:
         return urlsplit(self.url).hostname or ""
+
+    @property
+    def is_local(self) -> bool:
+        return self.host in ("localhost", "::1") or self.host.startswith("127.")
+
+    @property
+    def has_half_price_tiers(self) -> bool:
+        return self.name == "gemini" or self.host == OPENAI_HOST
+
+    @property
+    def destination(self) -> str:
+        return f"{self.model} at {self.url}" + ("" if self.tier == "standard" else f", in the {self.tier} tier")
+
+    @property
+    def identity(self) -> list[object]:
+        """What decides a reply, apart from the request. Stored journals depend on this form."""
+        return [self.name, self.url, self.model, self.max_output_tokens, self.thinking]
+
+    @property
+    def standard_timeout(self) -> float:
+        # A local server queues what it has no slot for.
+        return self.timeout or (120.0 if self.name == "gemini" else 600.0)
+
+    @property
+    def reply_timeout(self) -> float:
+        return _FLEX_TIMEOUT if self.tier == "flex" and not self.timeout else self.standard_timeout
+
+    @property
+    def assumed_thinking_tokens(self) -> int:
+        level = self.thinking or ("medium" if self.name == "gemini" else "")  # Gemini's own default
+        return min(_THINKING_LEVELS.get(level.lower(), 0), self.max_output_tokens)
 
     @property
     def parallel_requests(self) -> int:
@@ -127,6 +165,11 @@ class TeacherSettings:
         self._check_url()
         if self.name == "gemini" and self.thinking and self.thinking.lower() not in _THINKING_LEVELS:
             raise UserError(f"teacher.thinking is {self.thinking!r}. Set it to {', '.join(_THINKING_LEVELS)} or null.")
+        require_choice("teacher.tier", self.tier, TIERS)
+        require_range("teacher.input_price", self.input_price, 0)
+        require_range("teacher.output_price", self.output_price, 0)
+        if (self.input_price is None) != (self.output_price is None):
+            raise UserError("Set both teacher.input_price and teacher.output_price, or neither.")
         if self.rpm:
             require_range("teacher.rpm", self.rpm, 1, 100_000_000)
         require_range("teacher.concurrency", self.concurrency, 1, MAX_CONCURRENCY)
@@ -160,11 +203,16 @@ class GenerateSettings:
     dir: str = "data/generated"
     dry_run: bool = False
     token_budget: int | None = None  # for one run of the command; replies from the journal are free
-    summary_ratio: float = 0.19
+    budget_usd: float | None = None  # for all runs in the folder together
+    keep_summaries: bool = True  # in task=label, those that rows already have
+    instruction: str | None = None  # how to summarize, in the user's own words
+    language: str | None = None
+    summary_words: int | None = None  # None: by summary_ratio
+    summary_ratio: float = DEFAULT_SUMMARY_RATIO
     summary_tolerance: float = 2.0  # a summary may be this many times longer or shorter than its aim
     summary_temperature: float = 0.2
     summary_attempts: int = 3  # for one document
-    document_attempts: int = 4  # for one row, on average over its type
+    document_attempts: int = 4  # for one prompt, and for one row on average over its type
     terms_per_request: int = 25
     categories: list[str] = field(default_factory=list)  # empty: all of them
     terms_file: str | None = None
@@ -179,6 +227,10 @@ class GenerateSettings:
         require_range("generate.document_attempts", self.document_attempts, 1, 100)
         require_range("generate.terms_per_request", self.terms_per_request, 5, 200)
         require_range("generate.token_budget", self.token_budget, 1)
+        require_range("generate.budget_usd", self.budget_usd, 0)
+        require_range("generate.summary_words", self.summary_words, 1, 5000)
+        if self.summary_words and self.summary_ratio != DEFAULT_SUMMARY_RATIO:
+            raise UserError("Set generate.summary_words or generate.summary_ratio, not both.")
         folder = local_path(self.dir)
         if not self.dir.strip() or folder.is_file():
             raise UserError(f"generate.dir ({self.dir!r}) is not a folder. Name the folder that receives dataset.csv.")

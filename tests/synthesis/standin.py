@@ -10,33 +10,20 @@ import json
 import random
 import re
 import threading
-import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from aiohttp import web
+
+from tests.synthesis.batches import Batches
+from tests.synthesis.protocols import ERRORS, REFUSALS, Call, error_body, gemini_body, openai_body, read_call
 
 FAULTS = ("429", "503", "timeout", "not_json", "blocked", "max_tokens")
 
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmprstvz" for vowel in "aeiou"]
 _WORDS = [first + second + ending for first in _SYLLABLES for second in _SYLLABLES for ending in ("", "n")]
-_ERRORS = {
-    "429": (429, "Too many requests"),
-    "daily_quota": (429, "You exceeded your current quota"),
-    "503": (503, "The model is overloaded"),
-    "400": (400, "The request is too long"),
-    "unknown_model": (404, "There is no such model"),
-}
-
-
-class Call(NamedTuple):
-    time: float
-    kind: str  # terms, document or summary
-    instruction: str
-    prompt: str
-    body: dict
-    headers: dict
+_UNANSWERED = ("timeout", "dropped", "redirect", "not_json")
 
 
 def prose(rng, length):
@@ -46,7 +33,7 @@ def prose(rng, length):
 
 def usual_text(call):
     """The same for the same request, and as long as was asked."""
-    rng = random.Random(f"{call.prompt[:300]}{call.body.get('generationConfig', call.body).get('seed')}")
+    rng = random.Random(f"{call.prompt[:300]}{call.options.get('seed')}")
     if call.kind == "terms":
         return json.dumps({"terms": [" ".join(rng.choices(_WORDS, k=2)) for _ in range(int(call.prompt.split()[1]))]})
     length = re.search(r"about (\d+) words", call.instruction)
@@ -61,6 +48,12 @@ class StandIn:
     key: str | None = None  # if set, any other is refused
     retry_delay: float = 0.02
     keep_calls: bool = True
+    refuses: tuple[str, ...] = ()  # parameters that REFUSALS names
+    errors_in_200: bool = False
+    thinking_tokens: int = 0
+    batches: Batches = field(default_factory=Batches)
+    paid: Counter = field(default_factory=Counter)  # how often each distinct request got a reply
+    tokens: Counter = field(default_factory=Counter)  # in the replies, by tier and "in" or "out"
     calls: list[Call] = field(default_factory=list)
     times: list[float] = field(default_factory=list)
     in_flight: int = 0
@@ -73,6 +66,10 @@ class StandIn:
 
     def count(self, kind):
         return sum(call.kind == kind for call in self.calls)
+
+    @property
+    def paid_twice(self):
+        return self.paid.total() - len(self.paid)
 
     def __enter__(self):
         self._loop = asyncio.new_event_loop()
@@ -88,10 +85,11 @@ class StandIn:
         self._loop.close()
 
     async def _start(self):
-        app = web.Application()
+        app = web.Application(client_max_size=20_000_000)
         app.router.add_post("/v1/models/{model}:generateContent", self._answer)
         app.router.add_post("/v1/chat/completions", self._answer)
         app.router.add_get("/times", self._hand_over_times)
+        self.batches.add_routes(app.router, self._answer_in_batch)
         runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", self.port, backlog=4096).start()
@@ -103,22 +101,15 @@ class StandIn:
         return web.json_response(times)
 
     async def _answer(self, request):
-        is_gemini = "model" in request.match_info
         body = await request.json()
         if body.get("messages") == []:  # how Curator looks for rate limits in the headers
-            return self._error(400, "No messages", "400", is_gemini)
-        call = _read_call(body, request.headers, is_gemini)
+            return web.json_response({"error": {"message": "No messages"}}, status=400)
+        call = self._note(body, request.headers, in_batch=False)
         self.times.append(call.time)
-        if self.keep_calls:
-            self.calls.append(call)
-        key = request.headers.get("x-goog-api-key") or request.headers.get("authorization", "").removeprefix("Bearer ")
-        if self.key and key != self.key:
-            return self._error(400 if is_gemini else 401, f"API key not valid: {key}", "wrong_key", is_gemini)
-        fault = self.fault(call)
-        if fault in _ERRORS:
-            status, message = _ERRORS[fault]
-            # Careless servers repeat the key in their errors.
-            return self._error(status, f"{message} (key {key})", fault, is_gemini)
+        fault = self._fault(call)
+        if error := self._error(call, fault):
+            status, body, headers = error
+            return web.json_response(body, status=200 if self.errors_in_200 else status, headers=headers)
         self.in_flight += 1
         self.most_in_flight = max(self.most_in_flight, self.in_flight)
         try:
@@ -131,55 +122,50 @@ class StandIn:
             request.transport.abort()
         if fault == "redirect":
             raise web.HTTPTemporaryRedirect("/elsewhere" + request.path)
-        if fault == "not_json":
+        if fault in _UNANSWERED:
             return web.Response(text="<html>Gateway</html>", content_type="text/html")
-        text = self.text(call)
+        return web.json_response(self._reply(call, fault))
+
+    def _answer_in_batch(self, body, headers):
+        call = self._note(body, headers, in_batch=True)
+        fault = self._fault(call)
+        error = self._error(call, "500" if fault in _UNANSWERED else fault)
+        return error[:2] if error else (200, self._reply(call, fault))
+
+    def _note(self, body, headers, in_batch):
+        call = read_call(body, headers, in_batch)
+        if self.keep_calls:
+            self.calls.append(call)
+        return call
+
+    def _fault(self, call):
+        if self.key and _key(call) != self.key:
+            return "wrong_key"
+        return next((f"no {name}" for name in self.refuses if name in call.parameters), None) or self.fault(call)
+
+    def _error(self, call, fault):
+        errors = ERRORS | REFUSALS | {"wrong_key": (400 if call.is_gemini else 401, "API key not valid")}
+        if fault not in errors:
+            return None
+        status, message = errors[fault]
+        # Careless servers repeat the key in their errors.
+        return status, *error_body(status, f"{message} (key {_key(call)})", fault, call.is_gemini, self.retry_delay)
+
+    def _reply(self, call, fault):
+        text, thinking = self.text(call), self.thinking_tokens
+        if fault == "thinking":
+            text, thinking = "", call.options.get("maxOutputTokens") or call.options["max_tokens"]
         text = {"blocked": "", "max_tokens": text[: len(text) // 2]}.get(fault, text)
-        tokens = len(call.instruction + call.prompt) // 4, len(text) // 4
-        return web.json_response((_gemini_body if is_gemini else _openai_body)(text, fault, *tokens))
-
-    def _error(self, status, message, fault, is_gemini):
-        error, headers = {"message": message, "code": status}, {}
-        if status == 429 and is_gemini:
-            quota = f"GenerateRequestsPer{'Day' if fault == 'daily_quota' else 'Minute'}PerProjectPerModel"
-            error["details"] = [
-                {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": quota}]},
-                {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": f"{self.retry_delay}s"},
-            ]
-        elif status == 429:
-            error["code"] = "insufficient_quota" if fault == "daily_quota" else "rate_limit_exceeded"
-            headers["Retry-After"] = str(self.retry_delay)
-        return web.json_response({"error": error}, status=status, headers=headers)
+        tokens_in, tokens_out = len(call.instruction + call.prompt) // 4, len(text) // 4
+        tier = "standard" if fault == "no_flex" else call.tier
+        if fault != "finish_error" and call.prompt != "Say OK.":
+            self.paid[hash((call.instruction, call.prompt, call.options.get("seed")))] += 1
+        self.tokens.update({(tier, "in"): tokens_in, (tier, "out"): tokens_out + thinking})
+        return (gemini_body if call.is_gemini else openai_body)(text, fault, tokens_in, tokens_out, thinking, tier)
 
 
-def _read_call(body, headers, is_gemini):
-    if is_gemini:
-        instruction, prompt = (turn["parts"][0]["text"] for turn in (body["systemInstruction"], body["contents"][0]))
-    else:
-        *earlier, prompt = (message["content"] for message in body["messages"])
-        instruction = "".join(earlier)
-    kind = "summary" if prompt.startswith("Summarize following") else "terms" if "JSON" in instruction else "document"
-    return Call(time.monotonic(), kind, instruction, prompt, body, {k.lower(): v for k, v in headers.items()})
-
-
-def _gemini_body(text, fault, tokens_in, tokens_out):
-    usage = {"usageMetadata": {"promptTokenCount": tokens_in, "candidatesTokenCount": tokens_out}}
-    if fault == "blocked":
-        return {"promptFeedback": {"blockReason": "SAFETY"}} | usage
-    finish = "MAX_TOKENS" if fault == "max_tokens" else "STOP"
-    return {"candidates": [{"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": finish}]} | usage
-
-
-def _openai_body(text, fault, tokens_in, tokens_out):
-    finish = {"blocked": "content_filter", "max_tokens": "length"}.get(fault, "stop")
-    return {
-        "id": "standin",
-        "object": "chat.completion",
-        "created": 0,
-        "model": "standin",
-        "choices": [{"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish}],
-        "usage": {"prompt_tokens": tokens_in, "completion_tokens": tokens_out, "total_tokens": tokens_in + tokens_out},
-    }
+def _key(call):
+    return call.headers.get("x-goog-api-key") or call.headers.get("authorization", "").removeprefix("Bearer ")
 
 
 def random_faults(share, faults=FAULTS, seed=0):

@@ -7,11 +7,12 @@ import pytest
 from summexp.corpus.reading import read_corpus
 from summexp.corpus.rows import Row
 from summexp.corpus.settings import DataSettings
+from summexp.corpus.writing import DATASET_COLUMNS
 from summexp.errors import UserError
-from summexp.synthesis.asking import Usage
 from summexp.synthesis.folder import open_folder, save
 from summexp.synthesis.journal import Journal
-from summexp.synthesis.pipeline import Rejection, Result
+from summexp.synthesis.result import Rejection, Result
+from summexp.synthesis.spending import Usage
 from tests.synthesis.standin import StandIn
 
 
@@ -19,7 +20,15 @@ def write(folder, *documents, shortfall=None):
     rows = [Row(str(place), text, "-A summary.", "notes", "@prompt", "a", "+b") for place, text in enumerate(documents)]
     rejection = Rejection("document", "refusal", "notes", "a", "Write.", "No.")
     with open_folder(folder) as journal:
-        save(Result(9, Usage(), rows, [rejection], shortfall), folder, journal, ["stats.json"])
+        records = [[getattr(row, name) for name in DATASET_COLUMNS] for row in rows]
+        save(
+            Result(9, Usage(), None, rows, [rejection], shortfall),
+            DATASET_COLUMNS,
+            records,
+            folder,
+            journal,
+            ["stats.json"],
+        )
     return rows
 
 

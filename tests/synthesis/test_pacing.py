@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import pytest
 
-from summexp.synthesis.pacing import Gate, StoppedError
+from summexp.synthesis.pacing import Gate, NotSentError
 from tests.synthesis.standin import most_in_window
 
 
@@ -76,7 +76,7 @@ def test_closing_turns_away_those_who_wait_out_a_pause():
         gate = Gate(60, 1)
         gate.pause(500)
         asyncio.get_running_loop().call_later(1, gate.close)
-        with pytest.raises(StoppedError):
+        with pytest.raises(NotSentError):
             await gate.enter(0)
         return asyncio.get_running_loop().time()
 

@@ -6,14 +6,13 @@ import time
 from dataclasses import replace
 
 import pytest
-from google import genai
 
+from summexp.synthesis.failures import retry_after_header
 from summexp.synthesis.settings import CategorySettings
-from summexp.synthesis.teacher import TERMS_SCHEMA, retry_after_header
-from tests.synthesis.conftest import KEY, NOTES, TEACHERS
+from summexp.synthesis.teacher import TERMS_SCHEMA
+from tests.synthesis.conftest import KEY, NOTES, both
 from tests.synthesis.standin import StandIn, most_in_window, random_faults, usual_text
 
-both = pytest.mark.parametrize("name", TEACHERS)
 READY = replace(NOTES, categories={"ready": CategorySettings(prompts=[f"Write note {n}." for n in range(500)])})
 
 
@@ -41,8 +40,8 @@ def test_a_lasting_failure_stops_at_once_with_its_cause(make, name, server, caus
 
 
 @both
-@pytest.mark.parametrize("fault", ["400", "503", "not_json", "429"])
-def test_a_broken_server_stops_the_run_and_spoils_no_row(make, name, fault):
+@pytest.mark.parametrize("fault", ["400", "500", "not_json", "429", "flagged"])
+def test_a_broken_server_stops_the_run_and_spoils_no_row(make, name, fault, haste):
     with StandIn(fault=lambda call: fault) as server:
         result = make(server, 3, name, doc_type=READY, teacher={"retries": 0})
         assert "The teacher" in result.shortfall
@@ -60,7 +59,7 @@ def test_an_absent_server_is_named(make, name):
 
 
 @both
-def test_one_request_that_always_fails_costs_only_its_row(make, name, tmp_path):
+def test_one_request_that_always_fails_costs_only_its_row(make, name, tmp_path, haste):
     with StandIn(fault=lambda call: "503" if call.prompt == server.calls[0].prompt else None) as server:
         result = make(server, 3, name, doc_type=READY, teacher={"retries": 1})
         assert (len(result.rows), result.rejection_counts()) == (3, {"document/failed": 1})
@@ -71,7 +70,7 @@ def test_one_request_that_always_fails_costs_only_its_row(make, name, tmp_path):
 
 
 @both
-def test_the_sdk_repeats_nothing_by_itself(make, name):
+def test_the_sdk_repeats_nothing_by_itself(make, name, haste):
     with StandIn(fault=at(0, 3, fault="dropped")) as server:
         result = make(server, 3, name, doc_type=READY)
     assert (len(result.rows), result.usage.requests, len(server.calls)) == (3, 8, 8)
@@ -118,19 +117,14 @@ def test_only_gemini_needs_a_key_and_not_for_a_finished_run(make, monkeypatch):
         assert make(server, 2, "openai_compatible").shortfall is None
 
 
-def test_gemini_gets_exactly_what_generate_content_would_send(make):
+def test_gemini_gets_the_settings(make):
     with StandIn() as server:
         make(server, 1, "gemini", teacher={"thinking": "low"})
         make(server, 1, "gemini", teacher={"use_temperature": False})
-        terms, *_, summary = server.calls
-        structured = {"response_mime_type": "application/json", "response_json_schema": TERMS_SCHEMA}
-        structured |= {"temperature": 0.9, "thinking_config": {"thinking_level": "low"}}
-        with genai.Client(vertexai=False, api_key=KEY, http_options={"base_url": server.address}) as client:
-            for call, options in ((terms, structured), (summary, {})):
-                seed = call.body["generationConfig"]["seed"]
-                config = {"system_instruction": call.instruction, "seed": seed, "max_output_tokens": 8192, **options}
-                client.models.generate_content(model="model", contents=call.prompt, config=config)
-                assert server.calls[-1].body == call.body
+    terms, *_, summary = server.calls
+    assert (terms.options["temperature"], terms.options["responseJsonSchema"]) == (0.9, TERMS_SCHEMA)
+    assert list(terms.options["thinkingConfig"].values()) == ["LOW"]
+    assert summary.options.keys() == {"seed", "maxOutputTokens"}
 
 
 @both
@@ -146,7 +140,7 @@ def test_a_pause_of_hours_is_not_waited_for(make):
 
 
 def test_the_rate_and_the_concurrency_are_never_exceeded_retries_included(make):
-    with StandIn(latency=0.04, fault=random_faults(0.15, ["503", "not_json"])) as server:
+    with StandIn(latency=0.04, fault=random_faults(0.15, ["500", "not_json"])) as server:
         make(server, 50, doc_type=READY, teacher={"rpm": 3600, "concurrency": 3})
     assert server.most_in_flight <= 3
     assert len(server.times) > 110

@@ -8,6 +8,8 @@ from summexp.corpus.reading import read_corpus
 from summexp.corpus.settings import DataSettings
 from summexp.synthesis.checks import document_fault, summary_fault
 from summexp.synthesis.cleaning import clean_document, clean_summary
+from summexp.synthesis.lengths import length_for_any, length_for_generated
+from summexp.synthesis.settings import GenerateSettings
 from summexp.synthesis.teacher import Finish, Reply
 from summexp.synthesis.terms import parse_terms, term_key
 
@@ -37,6 +39,9 @@ BODY = (
         ("Tests:\n\t* one", "Tests:\n- one"),
         ('"It rained.\nIt stopped."', "It rained.\nIt stopped."),
         ("# Learn C#", "Learn C#"),
+        *((f"It rained.{token}", "It rained.") for token in ("<|im_end|>", " </s>", "<end_of_turn>\n", "<|eot_id|>")),
+        ("<|im_start|>assistant\nIt rained.<|im_end|>\n<|im_start|>user\nMore!", "It rained."),
+        ("<|channel|>analysis<|message|>Hm.<|end|><|channel|>final<|message|>It rained.<|return|>", "It rained."),
     ],
 )
 def test_chatter_and_markdown_go(reply, text):
@@ -48,6 +53,7 @@ def test_chatter_and_markdown_go(reply, text):
     [
         "C# and F# compute 5 * 3 * 2, 2*x*y and 2**8 + 3**2.",
         "#1 in sales, #blessed",
+        "<s>Old</s> prices need a <div> and f <| x |> g.",
         "Call __init__ on snake_case_name, then A* and B* search.",
         "Prices* may vary*",
         '"Go," she said. "Now."',
@@ -84,6 +90,7 @@ def test_a_summary_is_one_paragraph_without_its_label():
         *((f"{BODY} {fine} Bye.", None) for fine in ("[1]", "[sic]", "[Laughs]", "list[name]", "<ana@company.com>")),
         *((f"{opening} {BODY}", None) for opening in ("I can't help but smile.", "I'm sorry, but I cannot attend.")),
         (f"{BODY}\nAna Ruiz", None),
+        (f"<think>{BODY}", "thinking"),
     ],
 )
 def test_document_faults(document, fault):
@@ -102,11 +109,32 @@ def test_document_faults(document, fault):
     ],
 )
 def test_summary_faults(summary, fault):
-    assert summary_fault(Finish.WHOLE, summary, BODY, 0.19, 2) == fault
+    assert summary_fault(Finish.WHOLE, summary, BODY, length_for_generated(BODY, GenerateSettings())) == fault
+
+
+@pytest.mark.parametrize(
+    ("document", "summary"),
+    [
+        ("[NAME] rang on Monday. " + BODY, "[NAME] rang about the berths that the board approved."),
+        ("港の委員会は火曜日に新しい係留地を承認した。" * 6, "委員会は火曜日に係留地を承認した。"),
+        ("港の委員会は火曜日に新しい係留地を承認した。" * 6, "The harbor board approved new berths on Tuesday."),
+        ("คณะกรรมการอนุมัติท่าเรือใหม่ในวันอังคาร " * 6, "คณะกรรมการอนุมัติท่าเรือใหม่"),
+    ],
+)
+def test_a_fair_summary_of_a_redacted_or_foreign_document_passes(document, summary):
+    assert summary_fault(Finish.WHOLE, summary, document, length_for_any(document, GenerateSettings())) is None
+
+
+def test_the_length_for_a_users_document_has_bounds_unless_it_is_set():
+    def asked(size, **options):
+        return length_for_any("word " * size, GenerateSettings(**options)).words
+
+    assert [asked(size) for size in (8, 40, 200, 10_000)] == [6, 12, 38, 150]
+    assert [asked(10_000, summary_ratio=0.05), asked(10_000, summary_words=300)] == [500, 300]
 
 
 def test_only_a_whole_reply_passes():
-    assert [document_fault(finish, BODY) for finish in Finish] == [None, "cut_off", "blocked", "failed"]
+    assert [document_fault(finish, BODY) for finish in Finish] == [None, "cut_off", "thinking", "blocked", "failed"]
 
 
 def test_the_starter_set_passes_unharmed():
@@ -148,4 +176,4 @@ def test_faults_that_a_real_small_model_made():
     assert document_fault(Finish.WHOLE, f"{BODY}\n[Director]: Again, please.") is None
     assert clean_document(f"{BODY}\n\nI hope this detailed entry helps to tell its story.") == BODY.strip()
     listed = clean_summary("The tips are:\n- Sleep well.\n- Drink water.")
-    assert summary_fault(Finish.WHOLE, listed, BODY, 0.19, 100) == "list"
+    assert summary_fault(Finish.WHOLE, listed, BODY, length_for_generated(BODY, GenerateSettings())) == "list"
