@@ -3,13 +3,18 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from summexp.analysis.pairwise import compare
     from summexp.api import load
 
-__all__ = ["load"]
+__all__ = ["compare", "load"]
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that the command starts fast.
+    if name == "compare":
+        from summexp.analysis.pairwise import compare
+
+        return compare
     if name == "load":
         from summexp.api import load
 

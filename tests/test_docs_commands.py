@@ -39,6 +39,7 @@ NOT_RUN = {
     r"curl http://127\.0\.0\.1:": "needs `mlflow models serve`",
     r"hf download ": "needs the Hugging Face Hub",
     r"python scripts/benchmark\w*\.py\b": "takes minutes, and needs the peers",
+    r"python tests/analysis/worlds\.py": "takes minutes; analysis/test_simulation.py runs fewer trials",
 }
 TINY_JOB = {"data.max_train_rows": 2, "eval.max_rows": 2, "decode.max_new_tokens": 3, "decode.min_new_tokens": 0}
 GENERATED = "dataset.csv"  # never stood in for: an earlier command has to write it

@@ -1,7 +1,7 @@
 import logging
 import sys
 
-from summexp.report.jobs import JobLine, print_jobs
+from summexp.report.jobs import JobLine, jobs_text
 from summexp.terminal import TerminalHandler
 
 LABEL = "memo\x1b[2J"
@@ -10,6 +10,4 @@ LABEL = "memo\x1b[2J"
 def test_a_label_cannot_send_the_terminal_commands(capsys):
     TerminalHandler(sys.stdout).emit(logging.makeLogRecord({"msg": f"Job 1:\n{LABEL}", "levelno": logging.INFO}))
     assert capsys.readouterr().out == "Job 1:\nmemo [2J\n"
-    print_jobs([JobLine(LABEL, "0" * 32, "failed", cause=f"No rows of {LABEL}.")])
-    shown = capsys.readouterr().out
-    assert shown.count("memo [2J") == 3
+    assert jobs_text([JobLine(LABEL, "failed", cause=f"No rows of {LABEL}.")]).count("memo [2J") == 2

@@ -1,9 +1,8 @@
 """What a comparison needs to know about one finished run."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
-Line = dict[str, Any]  # one line of predictions.jsonl
+from summexp.metrics.predictions import Line
 
 FIXED_FAMILIES = ("lead", "column", "teacher")  # systems that summexp scores but does not train
 
@@ -27,6 +26,7 @@ class RunResult:
     validation_lines: list[Line] = field(default_factory=list)
     validation_scores: dict[str, float] = field(default_factory=dict)  # means, by the metric's name
     chosen: bool = False  # whether run=best gives this run
+    chosen_by: str = "rougeL"  # the metric whose validation means made that choice
     train_seconds: float | None = None
     train_rows: int | None = None
     source: str = ""  # the data's name

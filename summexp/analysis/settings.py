@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from summexp.errors import UserError
-
-ROUGE_NAMES = {"rouge1": "ROUGE-1", "rouge2": "ROUGE-2", "rougeL": "ROUGE-L", "rougeLsum": "ROUGE-Lsum"}
+from summexp.metrics.registry import METRICS
 
 
 @dataclass
@@ -15,9 +14,9 @@ class CompareSettings:
     runs: Any = None  # for task=compare: one or more run or sweep ids; None is the latest sweep
 
     def check(self) -> None:
-        if self.metric not in ROUGE_NAMES:
+        if self.metric not in METRICS:
             raise UserError(
-                f"Runs cannot be ranked by {self.metric!r}. Set compare.metric to one of {', '.join(ROUGE_NAMES)}."
+                f"Runs cannot be ranked by {self.metric!r}. Set compare.metric to one of {', '.join(METRICS)}."
             )
         if not 0.5 <= self.confidence < 1:
             raise UserError(

@@ -1,148 +1,168 @@
 """Test results as plain sentences."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from enum import Enum
 
-from summexp.analysis.arms import Arm
+from summexp.analysis.planning import Need, what_it_takes
+from summexp.analysis.questions import Question, Role, Side
 from summexp.analysis.significance import POWER, Estimate
-from summexp.analysis.transfer import UNSEEN, Transfer
+from summexp.analysis.wording import MOST_NAMES, gap_interval, gap_text, listed
+from summexp.metrics.registry import Metric
 
-Gaps = Mapping[tuple[str, str, str], Estimate]  # by first label, second label and rows
-_MOST_NAMES = 4
+Tested = tuple[Side, Side, Estimate]  # the estimate is the first side's advantage
+
+
+class Finding(Enum):
+    """How far a difference is known to hold, the strongest first."""
+
+    RECIPE = "holds over seeds"
+    FIXED = "a real difference"  # between systems that no seed changes
+    AS_TRAINED = "holds for these models"
+    NONE = "no detectable difference"
+
+    @property
+    def settled(self) -> bool:
+        return self in (Finding.RECIPE, Finding.FIXED)
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The answer to one question by one metric."""
+
     topic: str
+    asks: str
+    role: Role
+    metric: Metric
+    finding: Finding
     text: str
-    detected: bool  # whether any of its differences is real
+    brief: str = ""  # only the differences that were found
+    wins: frozenset[tuple[str, str, Finding]] = frozenset()  # those differences: winner, loser and strength
+    need: Need | None = None  # what it would take to settle the question, if nothing did
+
+    @property
+    def detected(self) -> bool:
+        return self.finding is not Finding.NONE
 
 
-def number(value: float, sign: str = "") -> str:
-    """Three decimals, or more where those would show a value that is not zero as zero."""
-    decimals = 3 if not value or abs(value) >= 0.001 else 1 - math.floor(math.log10(abs(value)))
-    return f"{value:{sign}.{decimals}f}"
+def finding_of(first: Side, second: Side, gap: Estimate) -> Finding:
+    seeds = {len(side.sample.seeds) for side in (first, second)}
+    if gap.significant and 1 not in seeds:
+        return Finding.RECIPE if gap.over_seeds else Finding.FIXED
+    return Finding.AS_TRAINED if gap.as_trained.significant else Finding.NONE
 
 
-def interval_text(low: float, high: float, sign: str = "") -> str:
-    """Scores lie between 0 and 1, and so does the size of a gap."""
-    return f"{number(max(low, -1.0), sign)} to {number(min(high, 1.0), sign)}"
+def strongest(findings: Sequence[Finding]) -> Finding:
+    return next((finding for finding in Finding if finding in findings), Finding.NONE)
 
 
-def _names(names: Sequence[str], joint: str = "and") -> str:
-    if len(names) > _MOST_NAMES:
-        names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1} others"]
-    return f" {joint} ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else names[0]
+def verdict_on(question: Question, tested: Sequence[Tested], metric: Metric, plan: bool) -> Verdict:
+    """How the first side stands against each other one. `plan` adds what it would take to settle an open question."""
+    if not tested:
+        text = "Not measured: every scored row is of a type that was trained on. Set eval.doc_type=all."
+        return Verdict(question.topic, question.asks, question.role, metric, Finding.NONE, text)
+    subject = question.sides[0]
+    own = [each for each in tested if each[0] is subject]
+    finding = strongest([finding_of(*each) for each in tested])
+    # The leader of a ranking can be too unsteady to beat anyone, while two others are told apart.
+    shown = own if any(finding_of(*each) is finding for each in own) else [*own, _clearest(tested, finding)]
+    wins = _wins(shown, metric, whole=len(own))
+    sentences = [*wins]
+    if level := [each for each in own if finding_of(*each) is Finding.NONE]:
+        sentences.append(_no_difference(level, metric, ranked=question.ranks, alone=not wins))
+    need = None
+    if plan and not any(gap.significant for *_, gap in tested):
+        first, second, gap = _clearest(own, strongest([finding_of(*each) for each in own]))
+        seeds = max(len(first.sample.seeds), len(second.sample.seeds), 1)
+        if (need := what_it_takes(gap, seeds)) and need.gap < metric.high - metric.low:
+            sentences.append(_advice(need, metric, bool(gap.over_seeds)))
+        else:
+            need = None
+    text, brief = (_opened(question.scope, " ".join(parts)) if parts else "" for parts in (sentences, wins))
+    found = frozenset(_win(*each) for each in shown if finding_of(*each) is not Finding.NONE)
+    return Verdict(question.topic, question.asks, question.role, metric, finding, text, brief, found, need)
 
 
-def _size(gap: Estimate) -> str:
-    low, high = (gap.low, gap.high) if gap.value > 0 else (-gap.high, -gap.low)
-    return f"{number(abs(gap.value))} ({100 * (1 - gap.alpha):g}% interval {interval_text(low, high)})"
+def _win(first: Side, second: Side, gap: Estimate) -> tuple[str, str, Finding]:
+    winner, loser = (first, second) if gap.value > 0 else (second, first)
+    return winner.label, loser.label, finding_of(first, second, gap)
 
 
-def _sensitivity(gaps: Sequence[Estimate]) -> str:
-    detectable = max(gap.detectable for gap in gaps)
-    if math.isinf(detectable):
-        return "there are too few rows to detect a gap of any size"
-    if detectable >= 1:
-        return "there are too few seeds or rows to detect a gap of any size reliably"
-    if not detectable:
-        return "the scores are the same on every row"
-    return f"a true gap of {number(detectable)} would have been detected about {POWER:.0%} of the time"
+def _clearest(tested: Sequence[Tested], finding: Finding) -> Tested:
+    return max((each for each in tested if finding_of(*each) is finding), key=lambda each: abs(each[2].value))
 
 
-def _duel(first: str, second: str, gap: Estimate) -> str:
-    leader, other = (first, second) if gap.value >= 0 else (second, first)
-    if gap.significant:
-        return f"{leader} beats {other} by {_size(gap)}."
-    lead = f"{leader} leads by {number(abs(gap.value))}, which could be chance; " if gap.value else ""
-    return f"there is no detectable difference between {first} and {second}: {lead}{_sensitivity([gap])}."
-
-
-def _sentence(clause: str) -> str:
+def _opened(scope: str, text: str) -> str:
     """Labels keep their case at the start of a sentence."""
-    return clause[0].upper() + clause[1:] if clause.startswith("there is ") else clause
+    text = text[0].lower() + text[1:] if scope and text.startswith(("There ", "All ")) else text
+    return f"{scope}, {text}" if scope else text
 
 
-def seed_caveat(arms: Sequence[Arm]) -> str:
-    once = [arm.label for arm in arms if arm.sample.seeds_unmeasured]
-    if not once:
-        return ""
-    if all(arm.sample.seeds == 1 for arm in arms):
-        return " With one seed, variation between seeds is unmeasured."
-    return f" With one seed for {_names(once)}, variation between seeds is unmeasured there."
+def _wins(tested: Sequence[Tested], metric: Metric, whole: int) -> list[str]:
+    """One sentence for each direction and strength in which a side differs from others."""
+    groups: dict[tuple[Finding, Side, bool], list[tuple[Side, Estimate]]] = {}
+    for first, second, gap in tested:
+        if (finding := finding_of(first, second, gap)) is not Finding.NONE:
+            ahead = gap.value > 0
+            groups.setdefault((finding, first, ahead), []).append((second, gap if ahead else -gap))
+    sentences, previous = [], None
+    for (finding, side, ahead), rivals in sorted(groups.items(), key=lambda item: list(Finding).index(item[0][0])):
+        names = listed([rival.label for rival, _ in rivals])
+        if len(rivals) > MOST_NAMES:
+            every = "all" if ahead else "All"
+            names = f"{every} {whole} others" if len(rivals) == whole else f"{len(rivals)} of the {whole} others"
+        winner, loser = ("It also" if side is previous else side.label, names) if ahead else (names, side.label)
+        previous = side if ahead else None
+        ending = "s" if ahead or len(rivals) == 1 else ""
+        verb = f"score{ending} higher than" if metric.higher_is_better is None else f"beat{ending}"
+        sentences.append(_qualified(f"{winner} {verb} {loser} by", [gap for _, gap in rivals], finding, metric))
+    return sentences
 
 
-def rank_verdict(topic: str, arms: Sequence[Arm], gaps: Gaps, remark: str = "") -> Verdict:
-    """Which of the arms, given best first, is better than which."""
-    names = [arm.label for arm in arms]
-    found = {pair: gaps[*pair, "all"] for pair in combinations(names, 2)}
-    real = [pair for pair, gap in found.items() if gap.significant]
-    best = names[0]
-    beaten = [second for first, second in real if first == best]
-    level = [name for name in names[1:] if name not in beaten]
-    if len(names) == 2:
-        text = _sentence(_duel(best, names[1], found[best, names[1]]))
-    elif not real:
-        widest = found[best, names[-1]].value
-        lead = f"the widest gap, {number(widest)}, could be chance; " if widest else ""
-        text = f"There is no detectable difference between {_names(names)}: {lead}{_sensitivity([*found.values()])}."
-    elif not level:
-        text = (
-            f"{best} is best: it beats every other, and the runner-up, {names[1]}, by {_size(found[best, names[1]])}."
-        )
+def _qualified(claim: str, gaps: Sequence[Estimate], finding: Finding, metric: Metric) -> str:
+    closest = min(gaps, key=lambda gap: gap.value)
+    size = gap_text(closest.value, metric)
+    if len(gaps) > 1:
+        size += " or more"
     else:
-        sensitivity = _sensitivity([found[best, name] for name in level])
-        text = f"{best} scores highest, but with no detectable difference from {_names(level)}: {sensitivity}. "
-        text += f"{best} beats {_names(beaten)}." if beaten else _duel(*real[0], found[real[0]])
-    return Verdict(topic, text + remark + seed_caveat(arms), bool(real))
+        interval = gap_interval(closest if finding.settled else closest.as_trained, metric)
+        size += f" ({100 * (1 - closest.alpha):g}% interval {interval})"
+    if finding is Finding.RECIPE:
+        return f"{claim} {size}, and that holds over seeds."
+    if finding is Finding.AS_TRAINED and any(gap.over_seeds for gap in gaps):
+        return f"{claim} {size} as trained; whether that holds over seeds is open."
+    return f"{claim} {size}."
 
 
-def baseline_verdict(baseline: Arm, arms: Sequence[Arm], gaps: Gaps) -> Verdict:
-    found = {arm.label: gaps[arm.label, baseline.label, "all"] for arm in arms}
-    text = _tally(found, baseline.label)
-    return Verdict("Against the baseline", text + seed_caveat(arms), any(gap.significant for gap in found.values()))
+def _no_difference(tested: Sequence[Tested], metric: Metric, ranked: bool, alone: bool) -> str:
+    subject, names = tested[0][0].label, [second.label for _, second, _ in tested]
+    between = listed([subject, *names]) if ranked and alone else f"{subject} and {listed(names, 'or')}"
+    lead = ""
+    if alone and (ranked or len(tested) == 1) and (gap := tested[0][2].value):
+        lead = f"{subject if gap > 0 else names[0]} leads by {gap_text(abs(gap), metric)}, which could be chance; "
+    return f"There is no detectable difference between {between}: {lead}{_sensitivity(tested, metric)}."
 
 
-def _tally(found: Mapping[str, Estimate], yardstick: str) -> str:
-    """How each of several arms stands against one."""
-    if len(found) == 1:
-        [(name, gap)] = found.items()
-        return _sentence(_duel(name, yardstick, gap))
-    above = [name for name, gap in found.items() if gap.significant and gap.value > 0]
-    below = [name for name, gap in found.items() if gap.significant and gap.value < 0]
-    level = [name for name, gap in found.items() if not gap.significant]
-    parts = []
-    if above:
-        parts.append(f"{_names(above)} {'beats' if len(above) == 1 else 'beat'} {yardstick}.")
-    if below:
-        parts.append(f"{yardstick} beats {_names(below)}.")
-    if level:
-        sensitivity = _sensitivity([found[name] for name in level])
-        parts.append(f"There is no detectable difference between {yardstick} and {_names(level, 'or')}: {sensitivity}.")
-    return " ".join(parts)
+def _sensitivity(tested: Sequence[Tested], metric: Metric) -> str:
+    as_trained = max(gap.as_trained.detectable for *_, gap in tested)
+    over_seeds = max(gap.detectable for *_, gap in tested)
+    widest = metric.high - metric.low
+    if as_trained >= widest:
+        return "there are too few rows to detect a gap of any size"
+    if not as_trained:
+        return "the scores are the same on every row"
+    size = gap_text(as_trained, metric)
+    if over_seeds >= widest:
+        size += " between these models"
+    elif over_seeds > as_trained:
+        size += f" between these models, or {gap_text(over_seeds, metric)} over seeds,"
+    return f"a true gap of {size} would have been detected about {POWER:.0%} of the time"
 
 
-def transfer_verdicts(transfer: Transfer, gaps: Gaps, context: str, remark: str) -> list[Verdict]:
-    mix = transfer.mix.label
-    verdicts = []
-    for rows, topic, opening in (
-        ("all", "Mix against single types", "On all scored rows"),
-        (UNSEEN, "Transfer to other types", "On only the types that a single-type arm did not train on"),
-    ):
-        found = {arm.label: gaps[key] for arm in transfer.singles if (key := (arm.label, mix, rows)) in gaps}
-        if not found:
-            text = "Not measured: every scored row is of a type that was trained on. Set eval.doc_type=all."
-            verdicts.append(Verdict(topic + context, text, detected=False))
-            continue
-        together = gaps.get((mix, transfer.rival, rows))
-        text = f"{opening}, {_duel(mix, transfer.rival, together)}" if together else f"{opening}:"
-        if len(transfer.singles) > 1:
-            text += f" Type by type: {_tally(found, mix)}"
-        detected = any(gap and gap.significant for gap in (together, *found.values()))
-        verdicts.append(
-            Verdict(topic + context, text + remark + seed_caveat([transfer.mix, *transfer.singles]), detected)
-        )
-    return verdicts
+def _advice(need: Need, metric: Metric, over_seeds: bool) -> str:
+    opening = f"Finding a gap of {gap_text(need.gap, metric)}{' over seeds' * over_seeds} would take about"
+    if need.seeds and need.rows:
+        return f"{opening} {need.seeds} seeds {'and' if need.together else 'or'} {need.rows:,} scored rows."
+    if need.seeds:
+        return f"{opening} {need.seeds} seeds; more rows alone would not do it."
+    return f"{opening} {need.rows:,} scored rows{'; more seeds alone would not do it' * over_seeds}."

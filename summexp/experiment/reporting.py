@@ -1,66 +1,68 @@
-"""What is shown and written when jobs end."""
+"""What is written, stored and shown when jobs end."""
 
-import shlex
+import os
+import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from summexp.analysis.comparison import compare
-from summexp.analysis.settings import CompareSettings
+from summexp.analysis.comparison import Comparison, compare_runs
 from summexp.config import Config, flatten
 from summexp.report.comparison import write_report
-from summexp.report.jobs import JobLine, print_jobs
-from summexp.report.terminal import print_comparison
+from summexp.report.jobs import JobLine, jobs_text
+from summexp.report.terminal import comparison_text
+from summexp.terminal import printable
 from summexp.tracking import tags
 from summexp.tracking.jobs import TrackedRun
 from summexp.tracking.records import Record, children, get_record
 from summexp.tracking.settings import TrackingSettings
-from summexp.tracking.store import open_store
+from summexp.tracking.store import Store, open_store
 
 
-def report(jobs: Sequence[Record], settings: CompareSettings, folder: Path) -> list[Path]:
-    """Print the jobs and their comparison, and write the report's files to `folder`."""
-    print_jobs([_line(record) for record in jobs])
-    comparisons = compare([record.result() for record in jobs if record.finished], settings)
-    print_comparison(comparisons)
-    files = write_report(comparisons, folder, [(record.name, _cause(record)) for record in jobs if not record.finished])
-    print(f"\nReport: {files[0]}")
-    return files
+@dataclass(frozen=True)
+class Report:
+    comparisons: list[Comparison]
+    files: list[Path]  # the page comes first
 
 
-def report_sweep(sweep: TrackedRun, config: Config, folder: Path) -> None:
-    jobs = children(sweep.store, sweep.id)
-    for file in report(jobs, config.compare, folder):
-        sweep.log_artifact(file)
-    print(f"Runs:   {sweep.store.how_to_browse()}")
-    if config.task.name == "train" and any(record.finished and tags.MODEL_RUN in record.tags for record in jobs):
-        _print_next("best", config)
-
-
-def report_single(config: Config, run_id: str, folder: Path) -> None:
-    store = open_store(config.tracking)
-    record = get_record(store, run_id)
-    for file in report([record], config.compare, folder):
+def report(jobs: Sequence[Record], config: Config, folder: Path, store: Store, run_id: str | None = None) -> Report:
+    """Write the jobs' report to `folder` and, if there is one, to a run. Only then is it printed, which can fail."""
+    lines = list(map(_line, jobs))
+    comparisons = compare_runs([record.result() for record in jobs if record.finished], config.compare)
+    to_store = _overrides(config.tracking)
+    files = write_report(comparisons, folder, [(line.name, line.cause) for line in lines if line.cause], to_store)
+    for file in files if run_id else ():
         store.client.log_artifact(run_id, str(file))
-    print(f"Runs:   {store.how_to_browse()}")
-    if tags.MODEL_RUN in record.tags:
-        _print_next(run_id, config)
+    places = f"Report: {printable(str(files[0]))}\nRuns:   {store.how_to_browse()}"
+    _print(f"\n{jobs_text(lines)}\n{comparison_text(comparisons, to_store)}\n{places}")
+    return Report(comparisons, files)
 
 
-def _print_next(run: str, config: Config) -> None:
+def report_sweep(sweep: TrackedRun, config: Config, folder: Path) -> Report:
+    return report(children(sweep.store, sweep.id), config, folder, sweep.store, sweep.id)
+
+
+def report_single(config: Config, run_id: str, folder: Path) -> Report:
+    store = open_store(config.tracking)
+    return report([get_record(store, run_id)], config, folder, store, run_id)
+
+
+def _overrides(tracking: TrackingSettings) -> list[str]:
     defaults = flatten(TrackingSettings(), "tracking")
-    changed = [
-        f"{key}={value}" for key, value in flatten(config.tracking, "tracking").items() if value != defaults[key]
-    ]
-    print(f"Next:   {shlex.join(['summexp', 'task=summarize', f'run={run}', *changed])} input=FILE")
+    return [f"{key}={value}" for key, value in flatten(tracking, "tracking").items() if value != defaults[key]]
 
 
-def _cause(record: Record) -> str:
-    return record.tags.get(tags.ERROR, f"It is {record.status.lower()}.")
+def _print(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        # A reader such as `head` has left. The jobs are none the worse, and Python must not fail at its last flush.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _line(record: Record) -> JobLine:
     if not record.finished:
-        return JobLine(record.name, record.id, record.status.lower(), cause=_cause(record))
+        status = record.status.lower()
+        return JobLine(record.name, status, record.tags.get(tags.ERROR, f"It is {status}."))
     worked = "trained" if tags.TRAINING_ID in record.tags else "scored"
-    state = "reused" if tags.REUSED_FROM in record.tags else worked
-    return JobLine(record.name, record.id, state, record.metrics[f"{record.job['split']}/rougeL"])
+    return JobLine(record.name, "reused" if tags.REUSED_FROM in record.tags else worked)

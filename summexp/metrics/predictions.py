@@ -6,14 +6,12 @@ from statistics import fmean
 from typing import Any
 
 from summexp.corpus.rows import Row
-from summexp.metrics.registry import METRICS, ROUGE
-from summexp.metrics.scorers import DescriptiveScorer, Scores, scorers
+from summexp.metrics.registry import METRICS
+from summexp.metrics.scorers import Scores, scorers
 from summexp.metrics.settings import EvalSettings
 
 Line = dict[str, Any]  # one line of predictions.jsonl
 
-DESCRIPTIVE_NAMES = {name: METRICS[name].title for name in DescriptiveScorer.metrics}
-METRIC_NAMES = {name: METRICS[name].title for name in ROUGE} | DESCRIPTIVE_NAMES
 UNTYPED = "untyped"
 
 

@@ -1,140 +1,106 @@
-"""A sweep's report: one self-contained page, and its numbers as CSV files."""
+"""A sweep's report: one self-contained page, its plots as files and its numbers as tables."""
 
-import math
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from summexp.analysis import factors, verdicts
+from summexp.analysis import factors, wording
+from summexp.analysis.commands import commands_of
 from summexp.analysis.comparison import Comparison
-from summexp.analysis.settings import ROUGE_NAMES
-from summexp.corpus.writing import atomic_write, write_csv
-from summexp.metrics.predictions import DESCRIPTIVE_NAMES, METRIC_NAMES, doc_type_of
-from summexp.report import plots
-from summexp.report.page import figure_html, render
+from summexp.analysis.questions import Role, axis_name
+from summexp.corpus.writing import atomic_write
+from summexp.metrics.registry import ROUGE, Metric
+from summexp.report.explorer import explorer_data
+from summexp.report.guide import glossary, next_steps
+from summexp.report.page import figure_html, figure_svg, render
+from summexp.report.plots import plots_of
+from summexp.report.tables import write_tables
+from summexp.terminal import printable
 
-MOST_EXAMPLES = 25
 _MOST_TYPES = 40
-_LONGEST_TEXT = 6000
-
-_WHERE = ["split", "rows_digest"]
-_ARM_COLUMNS = [*_WHERE, "rank", "arm", "seeds", "rows", "metric", "mean", "low", "high", *METRIC_NAMES, "runs"]
-_PAIR_COLUMNS = [*_WHERE, "metric", "first", "second", "on", "gap", "low", "high", "p_value", "detected", "detectable"]
-_TYPE_COLUMNS = [*_WHERE, "arm", "doc_type", "rows", *METRIC_NAMES]
+_MOST_PAIRS = 300
+_SHADES = 6
 
 
 def write_report(
-    comparisons: Sequence[Comparison], folder: str | Path, failures: Sequence[tuple[str, str]] = ()
+    comparisons: Sequence[Comparison],
+    folder: str | Path,
+    failures: Sequence[tuple[str, str]] = (),
+    store: Sequence[str] = (),
 ) -> list[Path]:
-    """Write the page (first in the result) and the tables. `failures` are job names with their causes."""
-    page = Path(folder, "report.html")
-    html = render(
-        "comparison.html",
-        sections=[_section(comparison) for comparison in comparisons],
-        failures=failures,
-        rouge_names=ROUGE_NAMES,
-        descriptive_names=DESCRIPTIVE_NAMES,
-        longest_text=_LONGEST_TEXT,
-        number=verdicts.number,
-        interval_text=verdicts.interval_text,
-        shorten=factors.shorten,
-    )
-    with atomic_write(page) as file:
-        file.write(html)
-    keys = sorted({key for comparison in comparisons for arm in comparison.arms for key in arm.settings})
-    tables = {
-        page.with_name("report.csv"): ([*_ARM_COLUMNS, *keys], _arm_records),
-        page.with_name("report_pairs.csv"): (_PAIR_COLUMNS, _pair_records),
-        page.with_name("report_by_type.csv"): (_TYPE_COLUMNS, _type_records),
-    }
-    for path, (columns, records) in tables.items():
-        write_csv(path, columns, (_where(each) | record for each in comparisons for record in records(each)))
-    return [page, *tables]
+    """Write the page (first in the result), the tables and the plots.
+
+    `failures` are job names with their causes, and `store` the overrides that lead a command to the runs' store.
+    """
+    folder = Path(folder)
+    files: dict[Path, str] = {}
+    parts = []
+    for number, comparison in enumerate(comparisons, start=1):
+        figures = []
+        for plot in plots_of(comparison):
+            path = _plot_path(folder, plot.name if number == 1 else f"part{number}_{plot.name}", files)
+            files[path] = figure_svg(plot.figure)
+            figures.append((plot, figure_html(plot.figure, plot.title, files[path])))
+        parts.append(_part(comparison) | {"figures": figures, "steps": next_steps(comparison, store)})
+    page = folder / "report.html"
+    helpers = {"wording": wording, "shorten": factors.shorten, "Role": Role, "most_pairs": _MOST_PAIRS}
+    html = render("comparison.html", "explorer.js", parts=parts, failures=failures, **helpers)
+    for path, text in {page: html, **files}.items():
+        with atomic_write(path) as file:
+            file.write(text)
+    return [page, *write_tables(comparisons, folder), *files]
 
 
-def _where(comparison: Comparison) -> dict[str, Any]:
-    return {"split": comparison.split, "rows_digest": comparison.rows_digest, "metric": comparison.metric}
+def _plot_path(folder: Path, name: str, taken: dict[Path, str]) -> Path:
+    """The name may hold a user's text, such as a checkpoint's."""
+    stem = "report_" + re.sub(r"[^A-Za-z0-9.+-]+", "_", name)[:80]
+    while (path := folder / f"{stem}.svg") in taken:
+        stem += "_"
+    return path
 
 
-def _arm_records(comparison: Comparison) -> Iterator[dict[str, Any]]:
-    for rank, arm in enumerate(comparison.arms, start=1):
-        low, high = arm.interval
-        yield {
-            **arm.settings,
-            **arm.means,
-            "rank": rank,
-            "arm": arm.label,
-            "seeds": arm.sample.seeds,
-            "rows": comparison.rows,
-            "mean": arm.mean.value,
-            "low": low,
-            "high": high,
-            "runs": " ".join(run.run_id for run in arm.runs),
-        }
-
-
-def _pair_records(comparison: Comparison) -> Iterator[dict[str, Any]]:
-    for pair in comparison.pairs:
-        gap = pair.gap
-        yield {
-            "first": pair.first,
-            "second": pair.second,
-            "on": pair.rows,
-            "gap": gap.value,
-            "low": max(gap.low, -1.0),
-            "high": min(gap.high, 1.0),
-            "p_value": gap.p_value,
-            "detected": gap.significant,
-            "detectable": gap.detectable if math.isfinite(gap.detectable) else None,
-        }
-
-
-def _type_records(comparison: Comparison) -> Iterator[dict[str, Any]]:
-    for arm in comparison.arms:
-        for doc_type, means in arm.means_by_type.items():
-            yield {"arm": arm.label, "doc_type": doc_type, "rows": comparison.rows_by_type[doc_type], **means}
-
-
-def _section(comparison: Comparison) -> dict[str, Any]:
-    figures = []
-    if weights := plots.doc_weight_plot(comparison):
-        title = f"{comparison.metric_name} against the document's weight"
-        figures.append((title, figure_html(weights, title)))
-    for family, curves in plots.curve_plots(comparison).items():
-        title = f"Learning curves: {family}"
-        figures.append((title, figure_html(curves, title)))
+def _part(comparison: Comparison) -> dict[str, Any]:
     types = sorted(doc_type for doc_type, _ in comparison.rows_by_type.most_common(_MOST_TYPES))
+    days = sorted({datetime.fromtimestamp(run.started).date().isoformat() for run in comparison.runs if run.started})
     return {
         "comparison": comparison,
-        "intervals": figure_html(plots.interval_plot(comparison), "Each arm's mean and interval"),
-        "figures": figures,
+        "question": _question(comparison),
+        "dates": " to ".join(dict.fromkeys(days[:1] + days[-1:])),
+        "commands": list(map(printable, commands_of(comparison.runs))),
+        "glossary": glossary(comparison),
+        "columns": _columns(comparison),
         "types": types,
-        "heat_maps": {name: _heat_map(comparison, name, types) for name in comparison.arms[0].means},
-        "keys": factors.differing_keys([arm.settings for arm in comparison.arms]),
-        "examples": _disagreements(comparison),
+        "heat_maps": [(metric, _heat_map(comparison, metric, types)) for metric in comparison.metrics],
+        "settings": factors.differing_keys([arm.settings for arm in comparison.arms]),
+        "explorer": explorer_data(comparison),
     }
 
 
-def _heat_map(comparison: Comparison, metric: str, types: Sequence[str]) -> list[list[tuple[float, float]]]:
-    """For each arm and type, the mean and where it lies between the lowest (0) and the highest (1)."""
-    values = np.array([[arm.means_by_type[label][metric] for label in types] for arm in comparison.arms])
-    shades = (values - values.min()) / (np.ptp(values) or 1)
-    return [list(zip(row, shade, strict=True)) for row, shade in zip(values, shades, strict=True)]
+def _question(comparison: Comparison) -> str:
+    """What was swept, as the page's heading."""
+    topics = [verdict.topic.lower() for verdict in comparison.verdicts]
+    swept = [name for name in dict.fromkeys(map(axis_name, comparison.axes)) if name.lower() in topics]
+    return f"Which {wording.listed(swept)} work best?" if len(swept) > 1 else comparison.verdicts[0].asks
 
 
-def _disagreements(comparison: Comparison) -> list[dict[str, Any]]:
-    """The rows on which the shown summaries score furthest apart, leaving out the baseline where models remain."""
-    models = [arm for arm in comparison.arms if not arm.baseline]
-    rivals = models if len(models) > 1 else comparison.arms
-    spreads = np.ptp([arm.sample.scores[0] for arm in rivals], axis=0)
-    return [
-        {
-            "row": comparison.arms[0].lines[place],
-            "doc_type": doc_type_of(comparison.arms[0].lines[place]),
-            "spread": spreads[place],
-            "summaries": [(arm.label, arm.lines[place]) for arm in comparison.arms],
-        }
-        for place in np.argsort(-spreads, kind="stable")[:MOST_EXAMPLES]
-    ]
+def _columns(comparison: Comparison) -> tuple[list[Metric], list[Metric]]:
+    """The metrics beside the ranking's own, and those that only describe the summaries."""
+    others = comparison.metrics[1:]
+    beside = [each for each in others if each.main or each.name == "copied"]
+    beside += [each for each in others if each.name in ROUGE and not each.main]
+    return beside, [each for each in others if each not in beside]
+
+
+def _heat_map(comparison: Comparison, metric: Metric, types: Sequence[str]) -> list[tuple[str, list[tuple[str, int]]]]:
+    """For each arm and type, the mean and its shade, from the lowest (0) to the highest."""
+    arms = [arm for arm in comparison.arms if metric.name in arm.scores]
+    values = np.array([[arm.means_by_type[label].get(metric.name, np.nan) for label in types] for arm in arms])
+    known = values[np.isfinite(values)]
+    lowest, width = (known.min(), np.ptp(known)) if known.size else (0, 0)
+    shades = np.nan_to_num(np.rint(_SHADES * (values - lowest) / (width or 1))).astype(int)
+    texts = [[wording.score_text(None if np.isnan(value) else value, metric) for value in row] for row in values]
+    return [(arm.label, list(zip(*cells, strict=True))) for arm, *cells in zip(arms, texts, shades, strict=True)]

@@ -1,26 +1,41 @@
 """A comparison as short Markdown, for the description of a run or an experiment in MLflow."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from summexp.analysis.comparison import Comparison
-from summexp.analysis.verdicts import number
+from summexp.analysis.wording import mean_interval, score_text
 from summexp.terminal import printable
 
-_MOST_ARMS = 10
-_MOST_VERDICTS = 4
+_MOST_ARMS = 8
+_LONGEST = 4500  # MLflow's tags hold at least 5,000 characters, and the caller adds a link
 
 
 def markdown_description(comparisons: Sequence[Comparison]) -> str:
-    """The ranking and the verdicts."""
-    parts = []
-    for comparison in comparisons:
-        rows = [f"| {escape(arm.label)} | {number(arm.mean.value)} |" for arm in comparison.arms[:_MOST_ARMS]]
-        parts += [f"**{escape(comparison.title)}**", "\n".join(["| Arm | Mean |", "|---|--:|", *rows])]
-        parts += [f"**{escape(each.topic)}:** {escape(each.text)}" for each in comparison.verdicts[:_MOST_VERDICTS]]
-    return "\n\n".join(parts)
+    """The verdicts and the ranking, in as many whole paragraphs as fit."""
+    text = ""
+    for paragraph in (paragraph for comparison in comparisons for paragraph in _paragraphs(comparison)):
+        if len(text) + len(paragraph) > _LONGEST:
+            return f"{text}The report has more."
+        text += f"{paragraph}\n\n"
+    return text.rstrip()
+
+
+def _paragraphs(comparison: Comparison) -> Iterator[str]:
+    metric = comparison.metric
+    yield f"**{escape(comparison.title)}**"
+    rows = [f"| # | Arm | {metric.title} | {comparison.interval_name} |", "|--:|---|--:|--:|"]
+    for place, each in enumerate(comparison.ranking):
+        if each.mean and (place < _MOST_ARMS or each.arm.chosen or each.arm.baseline):
+            label = escape(each.arm.label) + " (run=best)" * bool(each.arm.chosen)
+            mean, interval = score_text(each.mean.value, metric), mean_interval(each.mean, metric)
+            rows.append(f"| {each.rank} | {label} | {mean} | {interval} |")
+    yield "\n".join(rows)
+    yield from (f"**{escape(verdict.topic)}:** {escape(verdict.text)}" for verdict in comparison.verdicts)
+    yield from (escape(note) for note in (comparison.choice, *comparison.caveats) if note)
 
 
 def escape(text: str) -> str:
     """Users' text on one line, with nothing left in it that Markdown or HTML would act on."""
-    return re.sub(r"[\\`*_\[\]<>&|~#!@:$]", lambda sign: f"&#{ord(sign[0])};", printable(text))
+    active = r"[\\`*_\[\]<>&|~#!@$]|:(?! )|(?<=www)\."
+    return re.sub(active, lambda sign: f"&#{ord(sign[0])};", printable(text))

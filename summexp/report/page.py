@@ -1,9 +1,12 @@
-"""Self-contained HTML pages. They hold no scripts or outside resources, because MLflow shows them in a sandbox."""
+"""Self-contained HTML pages. They load nothing from outside, because MLflow shows them in a sandbox."""
 
 import base64
+import hashlib
 import io
+import re
 import warnings
 from functools import cache
+from importlib.resources import files
 from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,8 +15,8 @@ from markupsafe import Markup
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# One control character in a label would blank the whole picture.
-_NOT_IN_XML = bytes(code for code in range(32) if code not in b"\t\n\r")
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")  # one in a label would blank the whole picture
+_LEAST_PIXELS_AN_INCH = 60  # below this a figure's labels cannot be read, so it scrolls instead of shrinking
 
 
 @cache
@@ -27,25 +30,30 @@ def _environment() -> Environment:
     )
 
 
-def render(template_name: str, **values: object) -> str:
-    """Fill a file of templates/. Every value is escaped, except what `figure_html` returns."""
-    return _environment().get_template(template_name).render(**values)
+def render(template_name: str, script_name: str = "", **values: object) -> str:
+    """Fill a file of templates/. Every value is escaped, and the named script is the only one that may run."""
+    script = (files("summexp.report") / "templates" / script_name).read_text("utf-8") if script_name else ""
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return _environment().get_template(template_name).render(script=Markup(script), script_digest=digest, **values)
 
 
-def figure_html(fig: "Figure", description: str = "") -> Markup:
-    """An <img> that holds a `matplotlib.figure.Figure` as SVG.
-
-    Labels stay text: "$" starts no formula, and the browser's fonts draw them, so any script shows.
-    """
+def figure_svg(fig: "Figure") -> str:
+    """Labels stay text: "$" starts no formula, and the browser's fonts draw them, so any script shows."""
     from matplotlib import rc_context
     from matplotlib.text import Text
 
     for text in fig.findobj(Text):
         text.set_parse_math(False)
-    svg = io.BytesIO()
+    svg = io.StringIO()
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "summexp"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font|Matplotlib currently does not support")
         fig.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return Markup('<img class="figure" alt="{}" src="data:image/svg+xml;base64,{}">').format(
-        description, base64.b64encode(svg.getvalue().translate(None, _NOT_IN_XML)).decode()
-    )
+    return _NOT_IN_XML.sub("", svg.getvalue())
+
+
+def figure_html(fig: "Figure", description: str = "", svg: str | None = None) -> Markup:
+    """An <img> that holds a figure. `svg` is the result of `figure_svg`, if the caller has it already."""
+    source = base64.b64encode((figure_svg(fig) if svg is None else svg).encode()).decode()
+    image = '<div class="scroll"><img class="figure" style="min-width: {}px" alt="{}" src="{}"></div>'
+    least = round(fig.get_figwidth() * _LEAST_PIXELS_AN_INCH)
+    return Markup(image).format(least, description, f"data:image/svg+xml;base64,{source}")

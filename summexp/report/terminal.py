@@ -1,56 +1,112 @@
-"""A comparison in the terminal: the ranking, then the verdicts."""
+"""A comparison in the terminal: one table, one verdict for each question, and each caveat once."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
-from rich import box
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
-from summexp.analysis.comparison import Comparison
-from summexp.analysis.factors import shorten
-from summexp.analysis.settings import ROUGE_NAMES
-from summexp.analysis.verdicts import interval_text, number
+from summexp.analysis.comparison import Comparison, Standing
+from summexp.analysis.questions import Role
+from summexp.analysis.wording import mean_interval, score_text
+from summexp.metrics.registry import Metric
+from summexp.report.guide import next_steps
 from summexp.terminal import printable
 
 _WIDEST = 100
+_MOST_ARMS = 15
+_GAP = "  "
+_ALWAYS_SHOWN = 3  # columns
 
 
-def print_comparison(comparisons: Sequence[Comparison]) -> None:
-    console = Console(markup=False, emoji=False, highlight=False)
+@dataclass(frozen=True)
+class _Column:
+    heading: str
+    cell: Callable[[Standing], str]
+    left: bool = False
+
+
+def comparison_text(comparisons: Sequence[Comparison], store: Sequence[str] = ()) -> str:
+    """Styled and wrapped if standard output is a terminal. In a pipe, a verdict stays on one line, to be searched."""
+    console = Console(highlight=False)
+    width = console.width if console.is_terminal else None
+    lines: list[Text] = []
     if len(comparisons) > 1:
-        console.print(f"\nThese runs were scored on {len(comparisons)} different sets of rows, which are ranked apart.")
+        lines.append(Text(f"\nThese runs were scored on {len(comparisons)} sets of rows, which are ranked apart."))
     for comparison in comparisons:
-        rows = f" ({shorten(comparison.rows_digest)})" if len(comparisons) > 1 else ""
-        console.print(f"\n{comparison.title}{rows}", style="bold")
-        console.print(_ranking(comparison))
-        for verdict in comparison.verdicts:
-            topic = Text(printable(verdict.topic) + ": ", "bold green" if verdict.detected else "bold")
-            _paragraph(console, Text.assemble(topic, printable(verdict.text)))
-        if comparison.advice:
-            _paragraph(console, Text(comparison.advice, "yellow"))
+        lines += [Text(), Text(printable(comparison.title), "bold"), *_table(comparison, width)]
+        lines += _verdicts(comparison, width)
+    notes = dict.fromkeys(note for comparison in comparisons for note in comparison.caveats)
+    lines += [Text()] * bool(notes) + [_paragraph("Note:", "yellow", note, width) for note in notes]
+    steps = {(step.why, *step.commands): None for each in comparisons for step in next_steps(each, store)}
+    lines += [Text(), Text("Next:", "bold")] * bool(steps)
+    for why, *commands in steps:
+        lines.append(_paragraph("-", "", why + (":" if commands else "."), width))
+        lines += [Text(f"    {command}") for command in commands]
+    with console.capture() as captured:
+        console.print(Text("\n").join(lines), soft_wrap=True)
+    return captured.get()
 
 
-def _ranking(comparison: Comparison) -> Table:
-    others = [name for name in ("rouge1", "rouge2", "rougeL") if name != comparison.metric][:2]
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
-    table.add_column("#", justify="right")
-    table.add_column("Arm", overflow="fold")
-    for heading in ("Seeds", comparison.metric_name, comparison.interval_name, *(ROUGE_NAMES[name] for name in others)):
-        table.add_column(heading, justify="right", no_wrap=True)
-    for rank, arm in enumerate(comparison.arms, start=1):
-        table.add_row(
-            str(rank),
-            printable(arm.label),
-            "-" if arm.sample.deterministic else str(arm.sample.seeds),
-            Text(number(arm.mean.value), "bold"),
-            interval_text(*arm.interval),
-            *(number(arm.means[name]) for name in others),
-        )
-    return table
+def _verdicts(comparison: Comparison, width: int | None) -> Iterator[Text]:
+    for verdict in comparison.verdicts:
+        answered = verdict.detected and verdict.role is comparison.verdicts[0].role
+        yield from (Text(), _paragraph(f"{verdict.topic}:", "bold green" if answered else "bold", verdict.text, width))
+        # Another metric is quoted only where it shows a difference that the ranking's does not.
+        for other in comparison.other_verdicts:
+            if other.topic == verdict.topic and other.wins - verdict.wins and verdict.role is Role.SWEPT:
+                yield _paragraph(f"By {other.metric.title}:", "bold", other.brief, width)
+    if comparison.choice:
+        yield from (Text(), _paragraph("*", "bold", comparison.choice, width))
 
 
-def _paragraph(console: Console, text: Text) -> None:
-    console.print()
-    # In a file or a pipe a verdict stays on one line, where it can be searched for.
-    console.print(text, width=_WIDEST if console.is_terminal else None, soft_wrap=not console.is_terminal)
+def _paragraph(opening: str, style: str, text: str, width: int | None) -> Text:
+    text = printable(f"{opening} {text}")
+    if width:
+        text = textwrap.fill(text, min(width, _WIDEST), break_long_words=False, break_on_hyphens=False)
+    paragraph = Text(text)
+    paragraph.stylize(style, 0, len(opening))
+    return paragraph
+
+
+def _table(comparison: Comparison, width: int | None) -> Iterator[Text]:
+    """Names are never broken: a narrow terminal loses the last columns instead."""
+    shown = [
+        standing
+        for place, standing in enumerate(comparison.ranking)
+        if place < _MOST_ARMS or standing.arm.chosen or not standing.arm.is_model
+    ]
+    columns = []
+    for column in _columns(comparison):
+        cells = [column.heading, *(printable(column.cell(standing)) for standing in shown)]
+        size = max(map(cell_len, cells))
+        pads = [" " * (size - cell_len(cell)) for cell in cells]
+        columns.append([cell + pad if column.left else pad + cell for cell, pad in zip(cells, pads, strict=True)])
+    while width and len(columns) > _ALWAYS_SHOWN and cell_len(_GAP.join(each[0] for each in columns)) > width:
+        columns.pop()
+    for place, line in enumerate(zip(*columns, strict=True)):
+        yield Text(_GAP.join(line).rstrip(), "" if place else "underline")
+    if hidden := len(comparison.ranking) - len(shown):
+        yield Text(f"The report has {hidden} more.")
+
+
+def _columns(comparison: Comparison) -> Iterator[_Column]:
+    """The most needed come first."""
+
+    def mean(metric: Metric) -> _Column:
+        return _Column(metric.title, lambda each: score_text(each.arm.means.get(metric.name), metric))
+
+    metric, by = comparison.metric, comparison.choice_metric
+    yield _Column("#", lambda each: str(each.rank or "-"))
+    yield _Column("Arm", lambda each: each.arm.label + " *" * bool(each.arm.chosen), left=True)
+    yield mean(metric)
+    yield _Column(comparison.interval_name, lambda each: mean_interval(each.mean, metric) if each.mean else "-")
+    yield _Column("Seeds", lambda each: str(len(each.arm.seeds) or "-"))
+    if comparison.choice:
+        heading = "Validation" if by == metric else f"Validation {by.title}"
+        yield _Column(heading, lambda each: score_text(each.arm.validation(by.name), by))
+    judged = any(each.name == "faithfulness" for each in comparison.metrics)
+    yield from (mean(each) for each in comparison.metrics[1:] if each.main or (judged and each.name == "copied"))
+    yield _Column("Run", lambda each: each.arm.shown.run_id, left=True)

@@ -1,5 +1,8 @@
 """Compare earlier runs: those of `compare.runs`, or the latest sweep's."""
 
+from datetime import datetime
+from pathlib import Path
+
 from summexp.config import Config, job_dir
 from summexp.corpus.settings import as_list, local_path
 from summexp.errors import UserError
@@ -15,4 +18,9 @@ def run(config: Config) -> None:
     jobs = jobs_of(store, as_list(config.compare.runs))
     if not any(record.finished for record in jobs):
         raise UserError("None of those jobs finished, so there is nothing to compare. Name others with compare.runs.")
-    report(jobs, config.compare, local_path(config.output) if config.output else job_dir())
+    report(jobs, config, local_path(config.output) if config.output else _own_folder(), store)
+
+
+def _own_folder() -> Path:
+    """Hydra makes no folder for this task unless told to, so that `output` is the only place that is written to."""
+    return job_dir() if job_dir() != Path.cwd() else Path(f"outputs/{datetime.now():%Y-%m-%d/%H-%M-%S.%f}").resolve()

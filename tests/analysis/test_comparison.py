@@ -1,55 +1,89 @@
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from summexp.analysis.comparison import compare
+from summexp.analysis.comparison import compare_runs
 from summexp.analysis.factors import join_types
 from summexp.analysis.settings import CompareSettings
+from summexp.analysis.verdicts import Finding
 from summexp.errors import UserError
-from tests.analysis.fakes import LEAD, run, study, sweep, trained
+from summexp.metrics.settings import COSTLY
+from tests.analysis.fakes import LEAD, TEACHER, column, run, study, sweep, trained, with_nll
 
 UNTUNED = {"model.name": "gpt2", "model.checkpoint": "hub/gpt2", "task": "evaluate"}
 
 
 def compared(results, **settings):
-    [comparison] = compare(results, CompareSettings(**settings))
+    [comparison] = compare_runs(results, CompareSettings(**settings))
     return comparison
 
 
-def said(results):
-    return {verdict.topic: verdict.text for verdict in compared(results).verdicts}
+def said(results, **settings):
+    return {verdict.topic: verdict.text for verdict in compared(results, **settings).verdicts}
 
 
-def test_the_losses_get_their_own_verdict_when_t5_leads():
+def test_each_question_is_corrected_on_its_own():
     comparison = compared(study())
     assert {arm.label for arm in comparison.arms} == {"t5", "gpt2/equal", "gpt2/double", "gpt2/summary_only", "lead"}
-    assert [pair.gap.family for pair in comparison.pairs] == [10] * 10
+    families = {pair.topic: pair.gap.family for pair in comparison.pairs}
+    assert families == {"Model": 1, "Loss": 3, "Overall": 6, "Against the baseline": 4}
     verdicts = said(study())
-    assert verdicts["Overall"].startswith("t5 is best")
-    assert "no detectable difference" in verdicts["Loss (gpt2)"]
-    assert "would have been detected" in verdicts["Loss (gpt2)"]
-    assert verdicts["Model (double)"].startswith("t5 beats gpt2/double by 0.")
-    assert verdicts["Against the baseline"].endswith("beat lead.")
-    assert len(verdicts) == 6
-    assert not any("unmeasured" in text or "also differ" in text for text in verdicts.values())
+    assert verdicts["Model"].startswith("Averaged over loss, t5 beats gpt2 by 0.")
+    assert verdicts["Model"].endswith("holds over seeds. These arms also differ in train.lr, which may play a part.")
+    assert "no detectable difference" in verdicts["Loss"]
+    assert " beat lead by 0." in verdicts["Against the baseline"]
+    assert verdicts["Loss"] == said([each for each in study() if each.family == "gpt2"])["Loss"]
+    assert not comparison.caveats
+
+
+def test_a_gap_between_the_trained_models_is_told_from_one_between_recipes():
+    arms = [(trained(), 0.3), (trained(weight=0), 0.34)]
+    findings = [
+        compared(sweep(arms, seeds, spread=spread)).verdicts[0] for seeds, spread in ((1, 0), (3, 0.04), (3, 0))
+    ]
+    assert [verdict.finding for verdict in findings] == [Finding.AS_TRAINED, Finding.AS_TRAINED, Finding.RECIPE]
+    assert "as trained; whether that holds over seeds is open" in findings[1].text
+
+
+def test_an_open_question_says_what_would_settle_it():
+    rows_vary = [(trained(weight=weight), 0.3 + np.resize([0.1, -0.1], 120) * weight) for weight in (0, 1)]
+    [verdict] = compared(sweep(rows_vary)).verdicts
+    assert f"{verdict.need.rows} scored rows; more seeds alone would not do it" in verdict.text
+    [verdict] = compared(sweep([(trained(), 0.3), (trained(weight=0), 0.3)], rows=1200, spread=0.05)).verdicts
+    assert f"{verdict.need.seeds} seeds; more rows alone would not do it" in verdict.text
 
 
 def test_one_seed_is_unmeasured_unless_the_arm_is_deterministic():
-    assert all("variation between seeds is unmeasured" in text for text in said(study(seeds=1)).values())
-    assert "unmeasured" not in said(sweep([(UNTUNED, 0.1), (LEAD, 0.2)]))["Overall"]
-    uneven = sweep([(trained(), 0.3)]) + sweep([(trained("t5"), 0.4)], seeds=1)
-    assert "one seed for t5" in said(uneven)["Model"]
+    [caveat] = compared(study(seeds=1)).caveats
+    assert caveat.startswith("With one seed, variation")
+    fixed = compared(sweep([(UNTUNED, 0.1), (LEAD, 0.2)]))
+    assert (fixed.caveats, fixed.verdicts[0].finding) == ([], Finding.FIXED)
+    uneven = compared(sweep([(trained(), 0.3)]) + sweep([(trained("t5"), 0.4)], seeds=1))
+    assert "one seed for t5" in uneven.caveats[0]
+    assert uneven.verdicts[0].finding is Finding.AS_TRAINED
 
 
 def test_repeats_count_once_and_order_does_not_matter():
     runs = study()
     again = [replace(each, run_id="again", lines=each.lines[::-1]) for each in runs[::-1]]
     repeated = compared([*again, *runs, *runs, replace(runs[-1], seed=7)])
-    assert [arm.sample.seeds for arm in repeated.arms] == [3, 3, 3, 3, 1]
-    assert repeated.verdicts == compared(runs).verdicts
+    assert [len(arm.runs) for arm in repeated.arms] == [3, 3, 3, 3, 1]
+    assert [verdict.text for verdict in repeated.verdicts] == list(said(runs).values())
+
+
+def test_equal_settings_with_other_weights_are_separate_arms():
+    old, new = (sweep([(trained(), mean)], weights=name, started=mean) for name, mean in (("a", 0.2), ("b", 0.3)))
+    comparison = compared([*new, *old])
+    assert [(arm.label, len(arm.runs)) for arm in comparison.arms] == [("gpt2/repeat=2", 3), ("gpt2/repeat=1", 3)]
+    assert "equal settings and seeds" in comparison.caveats[0]
+
+
+def test_a_copy_with_more_metrics_stands_for_the_run():
+    plain = run(trained(), [0.1, 0.2], chosen=True)
+    [arm] = compared([plain, replace(with_nll([plain])[0], chosen=False)]).arms
+    assert arm.chosen
+    assert "summary_nll" in arm.means
 
 
 def test_rows_are_paired_by_content():
@@ -63,27 +97,36 @@ def test_rows_are_paired_by_content():
 def test_different_rows_are_never_ranked_together():
     first, second, third = (run(trained(weight=weight), [0.1, 0.2]) for weight in (0, 0.5, 1))
     results = [first, replace(second, rows_digest="other"), replace(third, split="validation")]
-    assert [len(comparison.arms) for comparison in compare(results, CompareSettings())] == [1, 1, 1]
+    assert [len(comparison.arms) for comparison in compare_runs(results, CompareSettings())] == [1, 1, 1]
 
 
-def test_each_factor_is_judged_with_the_others_fixed():
-    arms = [(trained(weight=weight, train__lr=lr), lr * 100) for weight in (1, 0.25) for lr in (0.001, 0.003)]
-    verdicts = said(sweep(arms))
-    assert set(verdicts) == {
-        "Overall",
-        "Loss (lr=0.001)",
-        "Loss (lr=0.003)",
-        "train.lr (equal)",
-        "train.lr (doc_weight=0.25)",
-    }
-    assert verdicts["train.lr (equal)"].startswith("gpt2/equal/lr=0.003 beats gpt2/equal/lr=0.001")
-    assert "no detectable difference" in verdicts["Loss (lr=0.001)"]
-    assert "scores highest, but with no detectable difference" in verdicts["Overall"]
+def test_each_axis_gets_one_verdict_even_after_a_lost_job():
+    arms = [(trained(weight=weight, train__lr=lr), lr * 100) for weight in (1, 0.25, 0) for lr in (0.001, 0.003)]
+    for results in (sweep(arms), sweep(arms)[1:], sweep(arms)[3:]):
+        verdicts = said(results)
+        assert set(verdicts) == {"Loss", "Learning rate", "Overall"}
+        assert verdicts["Learning rate"].startswith("Averaged over loss, gpt2/lr=0.003 beats gpt2/lr=0.001 by 0.20")
+        assert "no detectable difference" in verdicts["Loss"]
 
 
-def test_settings_that_changed_together_are_named():
-    verdicts = said(sweep([(trained(), 0.2), (trained(train__lr=0.001, train__epochs=2), 0.3)]))
-    assert "also differ in train.lr" in verdicts["train.epochs"]
+def test_an_average_that_hides_a_reversal_says_so():
+    means = {("gpt2", 1): 0.4, ("gpt2", 2): 0.2, ("t5", 1): 0.3, ("t5", 2): 0.35}
+    verdicts = said(sweep([(trained(model, train__epochs=epochs), mean) for (model, epochs), mean in means.items()]))
+    assert "It depends on the other settings: t5/epochs=2 beats t5/epochs=1." in verdicts["train.epochs"]
+
+
+def test_the_stored_axes_name_the_question_and_a_follower_earns_a_remark():
+    arms = [(trained(), 0.2), (trained(train__lr=0.001, train__epochs=2), 0.3)]
+    assert "also differ in train.lr" in said(sweep(arms))["train.epochs"]
+    assert "also differ in train.epochs" in said(sweep(arms, axes=("train.lr",)))["Learning rate"]
+
+
+@pytest.mark.parametrize(
+    ("means", "remark"), [((0.2, 0.25, 0.3), "more data is likely to help"), ((0.2, 0.3, 0.3), "no detectable gain")]
+)
+def test_a_sweep_over_training_rows_says_whether_more_would_help(means, remark):
+    arms = [(trained(data__max_train_rows=rows), mean) for rows, mean in zip((90, 200, None), means, strict=True)]
+    assert remark in said(sweep(arms))["Training rows"]
 
 
 @pytest.mark.parametrize(
@@ -91,9 +134,14 @@ def test_settings_that_changed_together_are_named():
     [
         ([trained(), UNTUNED], ["gpt2", "gpt2/untuned"]),
         ([UNTUNED, LEAD], ["gpt2/untuned", "lead"]),
-        ([trained(), trained(code="cd" * 8)], ["gpt2/code=abababab", "gpt2/code=cdcdcdcd"]),
-        ([trained(), trained(train__new=2)], ["gpt2/new=unset", "gpt2/new=2"]),
+        ([trained(code="ab" * 8), trained(code="cd" * 8)], ["gpt2/code=abababab", "gpt2/code=cdcdcdcd"]),
+        ([trained(code="ab" * 8), trained(version=2, decode__name="clean")], ["gpt2/version=unset", "gpt2/version=2"]),
         ([trained(), trained(doc_type="mix")], ["gpt2/mix", "gpt2/mix (2)"]),
+        ([column("ours"), column("theirs")], ["column/ours", "column/theirs"]),
+        (
+            [trained(decode__name=name, decode__beams=beams) for name, beams in (("beam", 4), ("clean", 1))],
+            ["gpt2/beam", "gpt2/clean"],
+        ),
         (
             [trained(train__precision=name, eval__precision=name) for name in ("float32", "bfloat16")],
             ["gpt2/precision=float32", "gpt2/precision=bfloat16"],
@@ -106,6 +154,43 @@ def test_labels(arms, labels):
     assert comparison.verdicts[0].detected
 
 
+def test_a_column_and_the_teacher_are_tested_against_the_models():
+    results = sweep([(trained(), 0.3), (column("old"), 0.2), (TEACHER, 0.4), (LEAD, 0.1)], axes=("model.name",))
+    verdicts = said(results)
+    assert list(verdicts) == ["Against column/old", "Against the teacher", "Against the baseline"]
+    assert verdicts["Against column/old"].startswith("gpt2 beats column/old by 0.")
+    assert "teacher beats gpt2 by" in verdicts["Against the teacher"]
+    assert "beats column/old by" in verdicts["Against the teacher"]
+
+
+def test_summary_nll_compares_only_one_tokenizer_on_the_rows_that_all_have():
+    results = with_nll(sweep([(trained(), 0.3), (trained(weight=0), 0.2), (trained("t5"), 0.4), (LEAD, 0.1)]))
+    results[0].lines[5]["summary_nll"] = None
+    [verdict] = compared(results).other_verdicts
+    assert (verdict.topic, verdict.metric.name) == ("Loss", "summary_nll")
+    assert verdict.text.startswith("gpt2/equal beats gpt2/summary_only by 0.")
+    ranked = compared(results, metric="summary_nll")
+    assert [(each.arm.label, each.rank) for each in ranked.ranking] == [
+        *(("gpt2/equal", 1), ("gpt2/summary_only", 2), ("t5", 1), ("lead", None))
+    ]
+    [pair] = ranked.pairs
+    assert (pair.gap.rows, pair.gap.value) == (119, pytest.approx(-0.1, abs=0.01))
+    assert ranked.caveats == [
+        "Summary NLL compares only models with the same tokenizer, does not cover lead and leaves out 1 row whose "
+        "summary did not fit a model."
+    ]
+
+
+def test_the_chosen_arm_is_explained_when_it_does_not_rank_first():
+    first, second = (
+        run(trained(weight=weight), [test] * 9, validation_scores={"rougeL": validation}, chosen=not weight)
+        for weight, test, validation in ((1, 0.3, 0.21), (0, 0.2, 0.25))
+    )
+    assert compared([first, second]).choice.startswith(
+        "run=best is gpt2/summary_only, whose validation ROUGE-L is 0.250, against 0.210 for gpt2/equal. It does not"
+    )
+
+
 def test_transfer_is_also_judged_on_unseen_types_alone():
     def specialist(place):
         return np.where(np.arange(120) % 3 == place, 0.5, 0.2)
@@ -116,10 +201,9 @@ def test_transfer_is_also_judged_on_unseen_types_alone():
     assert gaps["t5/news", "unseen types"].rows == 80
     assert gaps["the average single type", "unseen types"].value == pytest.approx(0.1, abs=0.005)
     assert gaps["the average single type", "all"].value == pytest.approx(0, abs=0.005)
-    assert {pair.gap.family for pair in comparison.pairs} == {len(comparison.pairs)}
-    verdicts = {verdict.topic: verdict for verdict in comparison.verdicts}
-    assert not verdicts["Mix against single types"].detected
-    assert "t5/mix beats the average single type by 0." in verdicts["Transfer to other types"].text
+    on_all, on_unseen = comparison.verdicts
+    assert not on_all.detected
+    assert on_unseen.text.startswith("t5/mix beats the average single type by 0.")
 
 
 def test_a_type_with_a_comma_is_not_unseen_by_the_arm_that_trained_on_it():
@@ -152,11 +236,18 @@ def test_degenerate_scores_name_no_winner(first, second, expected):
 
 
 def test_the_metric_and_confidence_are_settings():
-    results = study()
-    for line in results[-1].lines:
-        line["rouge2"] += 0.5
-    assert compared(results, metric="rouge2").arms[0].label == "lead"
-    assert compared(results, confidence=0.99).pairs[0].gap.margin > compared(results).pairs[0].gap.margin
+    assert said(study(), metric="repetition")["Against the baseline"].startswith("lead beats")
+    shares = [run(trained(), [0.3] * 9), run(trained("t5"), [0.4] * 9)]
+    assert said(shares, metric="repetition")["Model"].startswith("gpt2 beats t5 by 10.0 points")
+    assert compared(study(), confidence=0.99).pairs[0].gap.margin > compared(study()).pairs[0].gap.margin
+
+
+@pytest.mark.skipif(not COSTLY, reason="no metric is opt-in")
+def test_a_metric_that_was_not_computed_comes_with_the_command_that_adds_it():
+    results = sweep([(trained(), 0.3)], command=("data.path=my rows.csv", "seed=0,1,2", "eval.metrics=[]"))
+    with pytest.raises(UserError) as refusal:
+        compared(results, metric="faithfulness")
+    assert str(refusal.value).endswith("summexp -m 'data.path=my rows.csv' seed=0,1,2 'eval.metrics=[faithfulness]'")
 
 
 @pytest.mark.parametrize("settings", [{"metric": "bleu"}, {"confidence": 95}, {"confidence": float("nan")}])
@@ -170,8 +261,3 @@ def test_a_damaged_run_is_named(kept):
     whole, other = run(trained(), [0.1, 0.2]), run(trained("t5"), [0.1, 0.2])
     with pytest.raises(UserError, match="hub/t5"):
         compared([whole, replace(other, lines=other.lines[:kept])])
-
-
-def test_comparing_imports_nothing_slow():
-    code = "import sys, summexp.report.comparison; assert not {'nltk', 'scipy.stats'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -74,7 +74,7 @@ def test_a_failed_job_leaves_its_cause_a_report_of_the_rest_and_a_failing_exit(s
     assert "not finite" in Path("sweep/0/summexp.log").read_text()
     assert "not finite" not in Path("sweep/1/summexp.log").read_text()
     assert "not finite" in Path("sweep/report.html").read_text()
-    assert "Overall" in outcome.out
+    assert "Against the baseline" in outcome.out
 
 
 def test_a_job_that_cannot_start_shows_in_its_sweep(summexp):
