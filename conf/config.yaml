@@ -36,6 +36,9 @@ hydra:
       summexp:
         level: INFO
   job_logging:
+    formatters:
+      simple:
+        class: summexp.redaction.Formatter
     handlers:
       console:
         class: summexp.terminal.TerminalHandler

@@ -1,10 +1,14 @@
 """Messages on the terminal."""
 
 import logging
+import sys
+import traceback
 from collections.abc import Iterable
 from typing import TextIO
 
 from tqdm import tqdm
+
+from summexp.redaction import hide
 
 _said: set[str] = set()
 
@@ -28,7 +32,12 @@ def say_once(log: logging.Logger, message: str, level: int = logging.INFO) -> No
 
 
 def start_command() -> None:
+    """Forget what was said, and hide secrets in the traceback of any error that nothing else handles."""
     _said.clear()
+    if sys.excepthook is sys.__excepthook__:
+        sys.excepthook = lambda *error: print(
+            hide("".join(traceback.format_exception(*error))), end="", file=sys.stderr
+        )
 
 
 class TerminalHandler(logging.StreamHandler[TextIO]):
@@ -36,5 +45,5 @@ class TerminalHandler(logging.StreamHandler[TextIO]):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "" if record.levelno < logging.WARNING else f"{record.levelname.capitalize()}: "
-        lines = (prefix + record.getMessage()).split("\n")
+        lines = (prefix + hide(record.getMessage())).split("\n")
         tqdm.write("\n".join(map(printable, lines)), file=self.stream)

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from summexp.errors import UserError
+from summexp.redaction import holds_secret
 
 # A comma in these separates the jobs of a sweep, or the items of a [list].
 _SWEEPABLE = {
@@ -69,6 +70,11 @@ def tidy_arguments(arguments: list[str], groups: Collection[str]) -> list[str]:
     tidied = []
     for argument in arguments:
         group, equals, value = argument.partition("=")
+        if holds_secret(argument):
+            raise UserError(
+                f"{group} holds a password or a key, and settings are saved to disk. Put it in the environment: "
+                "a store's address in MLFLOW_TRACKING_URI, a teacher's key in GEMINI_API_KEY or TEACHER_API_KEY."
+            )
         if not equals or group not in groups or "(" in value or value.startswith(("'", '"')):
             tidied.append(quote_text_values(argument))
         elif value.startswith("["):

@@ -10,6 +10,7 @@ from yaml import YAMLError
 
 from summexp.config import Config, flatten, groups
 from summexp.errors import UserError
+from summexp.redaction import hide
 
 MISTAKES = (UserError, HydraException, OmegaConfBaseException, YAMLError, OSError)
 _BEYOND_OPTIONS = {
@@ -37,7 +38,7 @@ def explain(error: Exception) -> str:
         if isinstance(cause, ConfigKeyError | ConfigAttributeError):
             return _unknown_key(str(cause.full_key))
         return f"{cause.full_key or 'A setting'} cannot take that value. {str(cause).splitlines()[0]}."
-    return str(error).strip()
+    return hide(str(error).strip())
 
 
 def _unknown_option(path: str, options: Iterable[str]) -> str:

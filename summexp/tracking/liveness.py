@@ -1,7 +1,7 @@
 """Make sure that a killed run does not stay "running".
 
-A killed process cannot say so. A small watcher outlives it and does; if the machine itself went down, the next
-command on that machine does.
+A killed process cannot say so. A small watcher outlives it and does; if the machine itself went down or the
+store was away, the next command on that machine does.
 """
 
 import os
@@ -59,9 +59,9 @@ def _watch(experiment: str, run_id: str) -> None:
     sys.stdin.read()  # returns when the watched process is gone
     from summexp.tracking.store import open_store
 
-    client = open_store(TrackingSettings(experiment=experiment), create=False).client
-    if client.get_run(run_id).info.status == "RUNNING":
-        client.set_terminated(run_id, "KILLED")
+    store = open_store(TrackingSettings(experiment=experiment), create=False)
+    if (run := store.get(run_id)) and run.info.status == "RUNNING":
+        store.client.set_terminated(run.info.run_id, "KILLED")
 
 
 if __name__ == "__main__":

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from summexp.errors import UserError
+from summexp.redaction import holds_secret, without_credentials
 
 
-def password_in(uri: str) -> str | None:
+def check_address(uri: str) -> None:
     try:
-        return urlsplit(uri).password
+        urlsplit(without_credentials(uri))
     except ValueError:
-        # The address is not repeated, since it may hold a password.
         raise UserError(
             "The MLflow address is malformed. Write tracking.uri or MLFLOW_TRACKING_URI like http://host:5000 "
             "or sqlite:///mlflow.db."
@@ -25,7 +25,8 @@ class TrackingSettings:
     def check(self) -> None:
         if not self.experiment.strip():
             raise UserError("tracking.experiment is empty. Give the MLflow experiment a name.")
-        if self.uri and password_in(self.uri):
+        check_address(self.uri or "")
+        if self.uri and holds_secret(self.uri):
             raise UserError(
                 "tracking.uri holds a password, and settings are saved to disk. "
                 "Put the address in the MLFLOW_TRACKING_URI environment variable instead."

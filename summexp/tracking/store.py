@@ -1,48 +1,90 @@
-"""The connection to MLflow. Every other module here gets MLflow through this one, quiet and without telemetry."""
+"""The connection to MLflow. Every other module here gets MLflow through this one."""
 
+import logging
 import os
-import sqlite3
-from contextlib import closing, nullcontext
+from functools import cached_property
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote
 
 from filelock import FileLock
 
-from summexp.errors import UserError
-from summexp.tracking.settings import TrackingSettings, password_in
+from summexp.errors import StoreUnavailableError, UserError
+from summexp.redaction import PASSWORD_IN_ADDRESS, holds_secret, without_credentials
+from summexp.terminal import say_once
+from summexp.tracking.client import Client, MlflowClient, MlflowException, guarded, is_server
+from summexp.tracking.database import SQLITE, follow_moved_folder, is_writable, open_database
+from summexp.tracking.settings import TrackingSettings, check_address
+from summexp.tracking.spool import Spool, find_provisional
 
-# MLflow reads these when it is imported.
-os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
-os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "4")
-
-from mlflow import MlflowClient
+# isort: split
 from mlflow.entities import Run
-from mlflow.exceptions import MlflowException
-from mlflow.utils.file_utils import local_file_uri_to_path
+
+__all__ = ["Store", "StoreUnavailableError", "open_store"]
+log = logging.getLogger(__name__)
 
 DEFAULT_DATABASE = "mlflow.db"
-_SQLITE = "sqlite:///"
 
 
 class Store:
-    def __init__(self, uri: str, experiment: str, create: bool = True) -> None:
+    """Every method, and each of `client`'s, raises `StoreUnavailableError` within seconds if a server is away."""
+
+    def __init__(self, uri: str, experiment: str, create: bool = True, connect: bool = True) -> None:
+        """With `connect` false, a store that is away is noticed only when it is first used."""
+        if is_server(uri):
+            uri = PASSWORD_IN_ADDRESS.sub(lambda found: found[1] + quote(unquote(found[2]), safe=""), uri)
+        check_address(uri)
         self.uri = uri
         self.experiment = experiment
-        password = password_in(uri)
-        try:
-            self.client, self.experiment_id = _connect(uri, experiment, create)
-        except MlflowException as error:
-            # The address may hold a password, which MLflow's own message repeats.
-            cause = error.message.replace(password or "\0", "***")
+        self.spool = Spool(uri)
+        self._create = create
+        if connect:
+            _ = self.experiment_id
+            self.catch_up()
+
+    @cached_property
+    def client(self) -> Client:
+        if not self.uri.startswith(SQLITE) or "?" in self.uri:
+            return Client(self.uri)
+        path = Path(self.uri.removeprefix(SQLITE)).resolve()
+        if self._create and not is_writable(path):
+            raise UserError(f"Cannot write to {path}. Work in another folder, or set tracking.uri.")
+        if is_writable(path):
+            with FileLock(f"{path}.lock"):
+                guarded(self.uri, lambda: open_database(path, MlflowClient))
+        if self.uri == _default_uri():
+            path = guarded(self.uri, lambda: follow_moved_folder(path))
+        return Client(f"{SQLITE}{path}")
+
+    @cached_property
+    def experiment_id(self) -> str | None:
+        return self.find_experiment(self.experiment, self._create)
+
+    def find_experiment(self, name: str, create: bool) -> str | None:
+        experiment = self.client.get_experiment_by_name(name)
+        if experiment is None and create:
+            try:
+                return self.client.create_experiment(name)
+            except MlflowException as error:  # perhaps another job has just made it
+                if not (experiment := self.client.get_experiment_by_name(name)):
+                    raise UserError(f"MLflow refuses tracking.experiment={name}: {error}") from None
+        if experiment and experiment.lifecycle_stage != "active":
             raise UserError(
-                f"MLflow cannot use its store. Check tracking.uri and MLFLOW_TRACKING_URI. It says: {cause}"
-            ) from None
+                f"The MLflow experiment {name!r} was deleted. Set tracking.experiment to another name, "
+                f"or run `mlflow experiments restore -x {experiment.experiment_id}`."
+            )
+        return experiment.experiment_id if experiment else None
+
+    def catch_up(self) -> None:
+        """Send what was kept while the store was away, if that is possible now."""
+        for run_id in self.spool.waiting_runs():
+            try:
+                self.spool.deliver(self, run_id)
+            except (UserError, OSError) as error:
+                say_once(log, f"Records are still waiting in {self.spool.folder}. {error}", logging.WARNING)
 
     def search(self, where: str, limit: int = 50_000, experiment_id: str | None = None) -> list[Run]:
         """Runs that match an MLflow filter, newest first. Deleted runs are left out."""
+        self.catch_up()
         runs: list[Run] = []
         token = None
         experiment_id = experiment_id or self.experiment_id
@@ -54,66 +96,34 @@ class Store:
         return runs
 
     def get(self, run_id: str) -> Run | None:
+        """A run is also found by the id that it went by while the store was away."""
+        self.catch_up()
         try:
             return self.client.get_run(run_id)
-        except MlflowException as error:
-            if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
-                return None
-            raise
+        except MlflowException:
+            stored_id = find_provisional(self, run_id, self.experiment_id) if run_id.isalnum() else None
+            return self.client.get_run(stored_id) if stored_id else None
 
     def how_to_browse(self) -> str:
-        address = urlsplit(self.uri)
         page = f"/#/experiments/{self.experiment_id}/runs"  # the UI's first page is about traces
-        if address.scheme in ("http", "https"):
-            return f"open {address.scheme}://{address.netloc.rpartition('@')[2]}{address.path.rstrip('/')}{page}"
+        if is_server(self.uri):
+            scheme, _, rest = without_credentials(self.uri).partition("://")
+            return f"open {scheme}://{rest.rpartition('@')[2].partition('?')[0].rstrip('/')}{page}"
         command = "mlflow ui"
         if self.uri != _default_uri():
-            command += f" --backend-store-uri {'$MLFLOW_TRACKING_URI' if address.password else self.uri}"
+            command += f" --backend-store-uri {'$MLFLOW_TRACKING_URI' if holds_secret(self.uri) else self.uri}"
         return f"run `{command}` here and open http://127.0.0.1:5000{page}"
 
 
-def open_store(settings: TrackingSettings, create: bool = True) -> Store:
+def open_store(settings: TrackingSettings, create: bool = True, connect: bool = True) -> Store:
     uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or _default_uri()
-    if not create and uri.startswith(_SQLITE) and not Path(uri.removeprefix(_SQLITE)).exists():
+    if not create and uri.startswith(SQLITE) and not Path(uri.removeprefix(SQLITE)).exists():
         raise UserError(
-            f"There are no runs: {uri.removeprefix(_SQLITE)} does not exist. "
+            f"There are no runs: {uri.removeprefix(SQLITE)} does not exist. "
             "Train a model first, go to the folder where you trained, or set tracking.uri."
         )
-    return Store(uri, settings.experiment, create)
+    return Store(uri, settings.experiment, create, connect)
 
 
 def _default_uri() -> str:
-    return f"{_SQLITE}{Path(DEFAULT_DATABASE).resolve()}"
-
-
-def _connect(uri: str, name: str, create: bool) -> tuple[MlflowClient, str | None]:
-    # Processes that create one SQLite store at the same time corrupt each other's migration.
-    with FileLock(f"{uri.removeprefix(_SQLITE)}.lock") if uri.startswith(_SQLITE) else nullcontext():
-        client = MlflowClient(uri)
-        experiment = client.get_experiment_by_name(name)
-        if uri == _default_uri():
-            _follow_moved_folder()
-        if experiment is None:
-            return client, client.create_experiment(name) if create else None
-    if experiment.lifecycle_stage != "active":
-        raise UserError(
-            f"The MLflow experiment {name!r} was deleted. Set tracking.experiment to another name, "
-            f"or run `mlflow experiments restore -x {experiment.experiment_id}`."
-        )
-    return client, experiment.experiment_id
-
-
-def _follow_moved_folder() -> None:
-    """MLflow records absolute paths and cannot change them, so a renamed or copied folder would lose its files."""
-    with closing(sqlite3.connect(DEFAULT_DATABASE, timeout=60)) as database, database:
-        for number, old in database.execute("SELECT experiment_id, artifact_location FROM experiments").fetchall():
-            new = Path.cwd() / "mlruns" / str(number)
-            if Path(old).parts[-2:] == new.parts[-2:] and new.is_dir() and Path(local_file_uri_to_path(old)) != new:
-                values = {"number": number, "old": old, "new": str(new)}
-                database.execute(
-                    "UPDATE experiments SET artifact_location = :new WHERE experiment_id = :number", values
-                )
-                database.execute(
-                    "UPDATE runs SET artifact_uri = replace(artifact_uri, :old, :new) WHERE experiment_id = :number",
-                    values,
-                )
+    return f"{SQLITE}{Path(DEFAULT_DATABASE).resolve()}"

@@ -1,16 +1,29 @@
 import subprocess
+import sys
 
 import pytest
 
-from tests.commands import COMMAND, runs
+from tests.commands import ROOT, runs
+
+_TOGETHER = """
+import multiprocessing
+from summexp.tracking.jobs import tracked_job
+from summexp.tracking.settings import TrackingSettings
+
+def job(name):
+    with tracked_job(TrackingSettings(), name, {}, "job") as run:
+        run.log_artifact(multiprocessing.__file__)
+
+with multiprocessing.get_context("fork").Pool(3) as pool:
+    pool.map(job, "abc", 1)
+"""
 
 
 @pytest.mark.slow
-def test_commands_that_start_together_share_a_new_store(tmp_path, monkeypatch):
+def test_jobs_that_start_together_share_a_new_store(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    command = [*COMMAND, "model=lead", "doc_type=email"]
-    processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(3)]
-    assert [process.wait(timeout=200) for process in processes] == [0, 0, 0]
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    subprocess.run([sys.executable, "-c", _TOGETHER], check=True, timeout=200)
     assert [run.info.status for run in runs()] == ["FINISHED"] * 3
     # A bare `mlflow ui` refuses a folder that looks like the old file store.
     assert not list(tmp_path.glob("mlruns/*/meta.yaml"))
