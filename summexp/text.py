@@ -12,6 +12,7 @@ _LETTER = r"[\p{L}\p{N}]"
 _SPACED = rf"[{_LETTER}--{_UNSPACED}]"
 _WORD = regex.compile(rf"{_SPACED}[{_SPACED}\p{{M}}]*|{_LETTER}\p{{M}}*", regex.V1)
 _UNSPACED_LETTER = regex.compile(rf"[{_LETTER}&&{_UNSPACED}]", regex.V1)
+_LATIN_LETTER = regex.compile(r"\p{Latin}")
 _SYMBOL = regex.compile(r"[\p{So}\u200b]")
 _INVISIBLE = regex.compile(r"[\p{Cf}\p{Variation_Selector}]")
 _PART_OF_WORD = regex.compile(r"[\p{L}\p{N}\p{M}\p{Cf}]")
@@ -40,6 +41,11 @@ def _beyond_ascii(text: str) -> str:
 def is_unspaced(text: str) -> bool:
     """Whether most of the text's `words` are single characters of a script such as Chinese or Thai."""
     return not text.isascii() and 2 * len(_UNSPACED_LETTER.findall(text)) > len(words(text))
+
+
+def is_mostly_latin(text: str) -> bool:
+    """Whether at least half of the text's letters are of the Latin alphabet."""
+    return text.isascii() or 2 * len(_LATIN_LETTER.findall(text)) >= sum(map(str.isalpha, text))
 
 
 def sentences(text: str) -> list[str]:

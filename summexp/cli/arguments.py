@@ -25,6 +25,8 @@ _SWEEPABLE = {
 _SINGLE = {
     "input",
     "output",
+    "eval.encoder",
+    "eval.judge",
     "generate.dir",
     "generate.instruction",
     "generate.language",
@@ -36,7 +38,7 @@ _SINGLE = {
     "tracking.experiment",
     "tracking.uri",
 }
-_LISTS = {"compare.runs"}
+_LISTS = {"compare.runs", "eval.metrics"}
 _NOT_TEXT = {"null", "true", "false", "inf", "nan"}
 
 

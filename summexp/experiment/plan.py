@@ -15,6 +15,7 @@ from summexp.corpus.settings import as_list
 from summexp.experiment.chosen import chosen_model
 from summexp.experiment.naming import model_label
 from summexp.experiment.rows import JobRows, choose_rows
+from summexp.metrics.scorers import scorers
 from summexp.models.checkpoints import Checkpoint, resolve_checkpoint
 from summexp.models.device import resolve_precision
 from summexp.tracking.identity import identify, scoring_code, training_code
@@ -62,6 +63,7 @@ class Plan:
             split=config.eval.split,
             rows={split: digest(rows) for split, rows in self.rows.scored.items()},
             code=scoring_code(),
+            scorers={scorer.name: scorer.identity(config.eval) for scorer in scorers(config.eval)},
         )
 
     def arm_settings(self) -> dict[str, str]:
