@@ -58,9 +58,11 @@ def _rounded(score: float | None) -> float | None:
 
 
 def marked(line: Line) -> str | list[tuple[str, str]]:
-    """The summary or, where the document does not support all of it, its pieces, each with the names of its marks."""
+    """The summary or, if its support is in doubt anywhere, its pieces, each with the names of its marks."""
     summary = line["prediction"]
     patterns = [(re.escape(sentence), "sentence") for sentence in line.get("unsupported_sentences") or ()]
+    if (weakest := line.get("least_supported")) and weakest != summary.strip():
+        patterns.append((re.escape(weakest), "weakest"))
     if line.get("unsupported_number"):
         patterns += [(_whole(number), "number") for number in unsupported_numbers(summary, line["document"])]
     spans = [(match.span(), mark) for pattern, mark in patterns for match in re.finditer(pattern, summary)]

@@ -19,7 +19,8 @@ async function readData(script) {
 
 // A summary is plain text, or pieces of text with the names of their marks.
 const piecesOf = (text) => (Array.isArray(text) ? text : [[text, ""]]);
-const plain = (text) => (Array.isArray(text) ? text.map(([piece]) => piece).join("") : text);
+const plain = (text) => piecesOf(text).map(([piece]) => piece).join("");
+const isUnsupported = (text) => piecesOf(text).some(([, marks]) => /number|sentence/.test(marks));
 
 class Explorer {
   constructor(root, data) {
@@ -58,7 +59,7 @@ class Explorer {
     const kept = [...this.rows.keys()].filter(
       (row) =>
         (type === undefined || this.rows[row][1] === type) &&
-        (!onlyUnsupported || this.shown.some((arm) => Array.isArray(arm.summaries[row]))) &&
+        (!onlyUnsupported || this.shown.some((arm) => isUnsupported(arm.summaries[row]))) &&
         (!this.search || this.matches(row)),
     );
     const order = Number(this.control("order").value);
@@ -147,4 +148,12 @@ class Explorer {
 
 for (const root of document.querySelectorAll(".explorer")) {
   readData(root.querySelector("script")).then((data) => new Explorer(root, data));
+}
+
+// MLflow's sandboxed frame does not follow links, even within the page.
+for (const link of document.querySelectorAll("nav a")) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    document.querySelector(link.getAttribute("href")).scrollIntoView();
+  });
 }
