@@ -91,6 +91,8 @@ class Config:
             raise UserError(f"task={task} takes no `output`. task=export writes a model; generate.dir takes a dataset.")
         for settings in (self.data, self.model, self.loss, self.train, self.eval, self.decode, self.compare):
             settings.check()
+        if task in SCORED_TASKS:
+            self.compare.check_computed(self.eval.metrics)
         self.tracking.check()
         self.resources.check()
         if task in ("generate", "label"):

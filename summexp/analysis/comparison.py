@@ -79,6 +79,12 @@ class Comparison:
         return list(dict.fromkeys([self.metric, *others]))
 
     @property
+    def main_metrics(self) -> list[Metric]:
+        """The ranking's, then the others that get a verdict. Faithfulness is always shown with the share copied."""
+        judged = any(each.name == "faithfulness" for each in self.metrics)
+        return [each for each in self.metrics if each == self.metric or each.main or (judged and each.name == "copied")]
+
+    @property
     def choice_metric(self) -> Metric:
         """The one whose validation means are shown."""
         return next((METRICS[arm.chosen.chosen_by] for arm in self.arms if arm.chosen), self.metric)

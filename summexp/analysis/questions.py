@@ -114,7 +114,8 @@ def _along(axis: str, arms: Sequence[Arm], axes: Sequence[str], metric: Metric) 
     """An axis's main effect: each value, averaged over the combinations of the other axes that have every value."""
     # Only arms with the same seeds can be averaged, so a combination that lost a job is left out.
     blocks: dict[frozenset[str], dict[tuple, list[list[Arm]]]] = defaultdict(lambda: defaultdict(list))
-    for group in contexts(axis, arms, axes):
+    found = contexts(axis, arms, axes)
+    for group in found:
         blocks[frozenset(arm.settings[axis] for arm in group)][tuple(arm.seeds for arm in group)].append(group)
     topic, asks = _TOPICS.get(axis, (axis, f"Which {axis} is best?"))
     for values, by_seeds in blocks.items():
@@ -124,6 +125,8 @@ def _along(axis: str, arms: Sequence[Arm], axes: Sequence[str], metric: Metric) 
             varied = {key for side in sides for key in factors.differing_keys([arm.settings for arm in side.arms])}
             names = [axis_name(key) for key in axes if key in varied]
             scope = f"Averaged over {listed(names)}" if names else ""
+            if names and len(groups) < (whole := len(found)):
+                scope += f" ({len(groups)} of {whole} combinations)"
             yield Question(topic, asks, Role.SWEPT, _best_first(sides), ranks=True, axis=axis, scope=scope)
 
 
@@ -157,6 +160,9 @@ def _transfer(question: Question, metric: Metric) -> list[Question]:
         question,
         topic="Transfer to other types",
         asks="Is the mix better on the types that a single-type model never saw?",
+        scope=f"{question.scope} and on unseen types"
+        if question.scope
+        else "On types that the single-type models never saw",
         on=UNSEEN,
     )
     found = []

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from summexp.corpus.settings import as_list
 from summexp.errors import UserError
 from summexp.metrics.registry import METRICS
+from summexp.metrics.settings import COSTLY
 
 
 @dataclass
@@ -12,6 +14,12 @@ class CompareSettings:
     metric: str = "rougeL"  # what arms are ranked and tested by
     confidence: float = 0.95  # of every interval; tests are at level 1 - confidence
     runs: Any = None  # for task=compare: one or more run or sweep ids; None is the latest sweep
+
+    def check_computed(self, added: Any) -> None:
+        """A sweep must not run for hours only to find that it cannot be ranked. `added` is `eval.metrics`."""
+        if self.metric in COSTLY and self.metric not in as_list(added):
+            setting = f"eval.metrics=[{','.join([*as_list(added), self.metric])}]"
+            raise UserError(f"compare.metric is {self.metric}, which these jobs would not compute. Add '{setting}'.")
 
     def check(self) -> None:
         if self.metric not in METRICS:

@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from summexp.analysis.comparison import Comparison, compare_runs
@@ -25,26 +26,29 @@ class Report:
     files: list[Path]  # the page comes first
 
 
-def report(jobs: Sequence[Record], config: Config, folder: Path, store: Store, run_id: str | None = None) -> Report:
-    """Write the jobs' report to `folder` and, if there is one, to a run. Only then is it printed, which can fail."""
+def report(
+    jobs: Sequence[Record], config: Config, folder: Path, store: Store, keep: Callable[[Path], object] | None = None
+) -> Report:
+    """Write the jobs' report to `folder` and give each file to `keep`. Only then is it printed, which can fail."""
     lines = list(map(_line, jobs))
     comparisons = compare_runs([record.result() for record in jobs if record.finished], config.compare)
     to_store = _overrides(config.tracking)
     files = write_report(comparisons, folder, [(line.name, line.cause) for line in lines if line.cause], to_store)
-    for file in files if run_id else ():
-        store.client.log_artifact(run_id, str(file))
+    if keep:
+        for file in files:
+            keep(file)
     places = f"Report: {printable(str(files[0]))}\nRuns:   {store.how_to_browse()}"
     _print(f"\n{jobs_text(lines)}\n{comparison_text(comparisons, to_store)}\n{places}")
     return Report(comparisons, files)
 
 
 def report_sweep(sweep: TrackedRun, config: Config, folder: Path) -> Report:
-    return report(children(sweep.store, sweep.id), config, folder, sweep.store, sweep.id)
+    return report(children(sweep.store, sweep.id), config, folder, sweep.store, sweep.log_artifact)
 
 
 def report_single(config: Config, run_id: str, folder: Path) -> Report:
     store = open_store(config.tracking)
-    return report([get_record(store, run_id)], config, folder, store, run_id)
+    return report([get_record(store, run_id)], config, folder, store, partial(store.client.log_artifact, run_id))
 
 
 def _overrides(tracking: TrackingSettings) -> list[str]:

@@ -16,7 +16,7 @@ from summexp.corpus.writing import atomic_write
 from summexp.metrics.registry import ROUGE, Metric
 from summexp.report.explorer import explorer_data
 from summexp.report.guide import glossary, next_steps
-from summexp.report.page import figure_html, figure_svg, render
+from summexp.report.page import figure_svg, image_source, render
 from summexp.report.plots import plots_of
 from summexp.report.tables import write_tables
 from summexp.terminal import printable
@@ -44,7 +44,7 @@ def write_report(
         for plot in plots_of(comparison):
             path = _plot_path(folder, plot.name if number == 1 else f"part{number}_{plot.name}", files)
             files[path] = figure_svg(plot.figure)
-            figures.append((plot, figure_html(plot.figure, plot.title, files[path])))
+            figures.append((plot, image_source(files[path])))
         parts.append(_part(comparison) | {"figures": figures, "steps": next_steps(comparison, store)})
     page = folder / "report.html"
     helpers = {"wording": wording, "shorten": factors.shorten, "Role": Role, "most_pairs": _MOST_PAIRS}
@@ -90,8 +90,7 @@ def _question(comparison: Comparison) -> str:
 def _columns(comparison: Comparison) -> tuple[list[Metric], list[Metric]]:
     """The metrics beside the ranking's own, and those that only describe the summaries."""
     others = comparison.metrics[1:]
-    beside = [each for each in others if each.main or each.name == "copied"]
-    beside += [each for each in others if each.name in ROUGE and not each.main]
+    beside = [*comparison.main_metrics[1:], *(each for each in others if each.name in ROUGE and not each.main)]
     return beside, [each for each in others if each not in beside]
 
 

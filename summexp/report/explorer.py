@@ -7,6 +7,7 @@ import re
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
 
 from summexp.analysis.arms import Arm
@@ -21,7 +22,7 @@ _PLAIN_CHARS = 4_000_000  # more is compressed, so that a large report still ope
 
 def explorer_data(comparison: Comparison) -> tuple[str, str]:
     """The data's encoding (json or gzip) and its text, which is safe inside a script element."""
-    metrics = [each for each in comparison.metrics if each.main or each == comparison.metric or each.name == "copied"]
+    metrics = comparison.main_metrics
     flaws = [each for each in comparison.metrics if each.name in FLAWS]
     first = comparison.arms[0]
     data = {
@@ -42,19 +43,19 @@ def explorer_data(comparison: Comparison) -> tuple[str, str]:
 
 
 def _arm(arm: Arm, place: int, metrics: list[str]) -> dict[str, Any]:
-    lines = arm.shown.lines
+    run = next(place for place, run in enumerate(arm.runs) if run is arm.shown)
     return {
         "label": arm.label,
         "seed": arm.shown.seed if len(arm.seeds) > 1 else None,
         "baseline": arm.baseline,
         "shown": place < _ARMS_AT_FIRST or bool(arm.chosen) or not arm.is_model,
-        "summaries": list(map(marked, lines)),
-        "scores": {name: [_rounded(line.get(name)) for line in lines] for name in metrics if name in arm.scores},
+        "summaries": list(map(marked, arm.shown.lines)),
+        "scores": {name: _rounded(arm.scores[name][run]) for name in metrics if name in arm.scores},
     }
 
 
-def _rounded(score: float | None) -> float | None:
-    return round(score, 4) if score is not None and math.isfinite(score) else None
+def _rounded(scores: np.ndarray) -> list[float | None]:
+    return [score if math.isfinite(score) else None for score in scores.round(4).tolist()]
 
 
 def marked(line: Line) -> str | list[tuple[str, str]]:

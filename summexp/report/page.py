@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")  # one in a label would blank the whole picture
-_LEAST_PIXELS_AN_INCH = 60  # below this a figure's labels cannot be read, so it scrolls instead of shrinking
 
 
 @cache
@@ -51,9 +50,5 @@ def figure_svg(fig: "Figure") -> str:
     return _NOT_IN_XML.sub("", svg.getvalue())
 
 
-def figure_html(fig: "Figure", description: str = "", svg: str | None = None) -> Markup:
-    """An <img> that holds a figure. `svg` is the result of `figure_svg`, if the caller has it already."""
-    source = base64.b64encode((figure_svg(fig) if svg is None else svg).encode()).decode()
-    image = '<div class="scroll"><img class="figure" style="min-width: {}px" alt="{}" src="{}"></div>'
-    least = round(fig.get_figwidth() * _LEAST_PIXELS_AN_INCH)
-    return Markup(image).format(least, description, f"data:image/svg+xml;base64,{source}")
+def image_source(svg: str) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"

@@ -107,6 +107,5 @@ def _columns(comparison: Comparison) -> Iterator[_Column]:
     if comparison.choice:
         heading = "Validation" if by == metric else f"Validation {by.title}"
         yield _Column(heading, lambda each: score_text(each.arm.validation(by.name), by))
-    judged = any(each.name == "faithfulness" for each in comparison.metrics)
-    yield from (mean(each) for each in comparison.metrics[1:] if each.main or (judged and each.name == "copied"))
+    yield from map(mean, comparison.main_metrics[1:])
     yield _Column("Run", lambda each: each.arm.shown.run_id, left=True)

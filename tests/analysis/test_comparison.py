@@ -8,7 +8,6 @@ from summexp.analysis.factors import join_types
 from summexp.analysis.settings import CompareSettings
 from summexp.analysis.verdicts import Finding
 from summexp.errors import UserError
-from summexp.metrics.settings import COSTLY
 from tests.analysis.fakes import LEAD, TEACHER, column, run, study, sweep, trained, with_nll
 
 UNTUNED = {"model.name": "gpt2", "model.checkpoint": "hub/gpt2", "task": "evaluate"}
@@ -102,10 +101,10 @@ def test_different_rows_are_never_ranked_together():
 
 def test_each_axis_gets_one_verdict_even_after_a_lost_job():
     arms = [(trained(weight=weight, train__lr=lr), lr * 100) for weight in (1, 0.25, 0) for lr in (0.001, 0.003)]
-    for results in (sweep(arms), sweep(arms)[1:], sweep(arms)[3:]):
-        verdicts = said(results)
+    for lost, scope in ((0, "loss"), (1, "loss (2 of 3 combinations)"), (3, "loss")):
+        verdicts = said(sweep(arms)[lost:])
         assert set(verdicts) == {"Loss", "Learning rate", "Overall"}
-        assert verdicts["Learning rate"].startswith("Averaged over loss, gpt2/lr=0.003 beats gpt2/lr=0.001 by 0.20")
+        assert verdicts["Learning rate"].startswith(f"Averaged over {scope}, gpt2/lr=0.003 beats gpt2/lr=0.001 by 0.2")
         assert "no detectable difference" in verdicts["Loss"]
 
 
@@ -203,7 +202,7 @@ def test_transfer_is_also_judged_on_unseen_types_alone():
     assert gaps["the average single type", "all"].value == pytest.approx(0, abs=0.005)
     on_all, on_unseen = comparison.verdicts
     assert not on_all.detected
-    assert on_unseen.text.startswith("t5/mix beats the average single type by 0.")
+    assert "never saw, t5/mix beats the average single type by 0." in on_unseen.text
 
 
 def test_a_type_with_a_comma_is_not_unseen_by_the_arm_that_trained_on_it():
@@ -242,7 +241,6 @@ def test_the_metric_and_confidence_are_settings():
     assert compared(study(), confidence=0.99).pairs[0].gap.margin > compared(study()).pairs[0].gap.margin
 
 
-@pytest.mark.skipif(not COSTLY, reason="no metric is opt-in")
 def test_a_metric_that_was_not_computed_comes_with_the_command_that_adds_it():
     results = sweep([(trained(), 0.3)], command=("data.path=my rows.csv", "seed=0,1,2", "eval.metrics=[]"))
     with pytest.raises(UserError) as refusal:
