@@ -212,6 +212,6 @@ def _remarks(question: Question, tested: Sequence[Tested], overall: Sequence[Tes
 
 def _last_step(question: Question, tested: Sequence[Tested]) -> str:
     *_, before, most = sorted(question.sides, key=lambda side: side.arms[0].train_rows)
-    if any((first, second) == (most, before) and gap.as_trained.significant for first, second, gap in tested):
+    if any((first, second) == (most, before) and gap.significant for first, second, gap in tested):
         return "The score still improved with the last step up in rows, so more data is likely to help."
     return "The last step up in rows brought no detectable gain."
