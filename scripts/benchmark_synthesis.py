@@ -1,13 +1,16 @@
-"""Times `task=generate` against the stand-in server, through the real SDKs, and `task=inspect` on what it wrote.
+"""Times `task=generate` or `task=label` against the stand-in server, through the real SDKs.
 
-    python scripts/benchmark_synthesis.py --rows 11000 110000              time and memory
+    python scripts/benchmark_synthesis.py --rows 11000 110000              time and memory, and task=inspect's
+    python scripts/benchmark_synthesis.py --label FILE --rows 1000 10000   labels FILE's documents, numbered to fit
     python scripts/benchmark_synthesis.py --rows 700 --rpm 1000 --latency 1   how closely the limit is held
+    python scripts/benchmark_synthesis.py --faults 0.2 --kill --tiers standard flex batch   what is paid for twice
     python scripts/benchmark_synthesis.py --rows 2000 --curator PYTHON     against bespokelabs-curator, installed there
 
 Request rates are those that the server saw, from its first request to its last.
 """
 
 import argparse
+import itertools
 import json
 import os
 import random
@@ -15,8 +18,9 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-import urllib.request
+import time
 from pathlib import Path
+from typing import Any
 
 from processes import Usage, run_process
 
@@ -55,24 +59,50 @@ def run_curator(url: str, rows: int, concurrency: int) -> None:
     assert len(writer(writer(prompts).dataset).dataset) == rows
 
 
-def measure(label: str, command: list[str], address: str) -> None:
+def write_documents(source: str, rows: int, path: Path) -> None:
+    """The file's documents, repeated with a number in front until there are enough different ones."""
+    from summexp.corpus.documents import iter_documents
+    from summexp.corpus.settings import DataSettings
+
+    texts = list(dict.fromkeys(document.text for document in iter_documents(source, DataSettings())))
+    numbered = (f"{turn}. {text}" if turn else text for turn in itertools.count() for text in texts)
+    path.write_text("".join(json.dumps({"document": text}) + "\n" for text in itertools.islice(numbered, rows)))
+
+
+def kill_midway(command: list[str], folder: Path, server: Any, replies: int) -> str:
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, cwd=folder, env=os.environ | ENVIRONMENT, **quiet) as process:
+        while server.paid.total() < replies:
+            assert process.poll() is None, "the command ended before it was killed"
+            time.sleep(0.01)
+        in_flight = server.in_flight
+        process.kill()
+    return f"killed with {in_flight} at the server, "
+
+
+def measure(label: str, command: list[str], server: Any, rows: int, options: argparse.Namespace) -> None:
     from tests.synthesis.standin import most_in_window
 
-    with tempfile.TemporaryDirectory() as folder:
-        usage = run_process(command, Path(folder), ENVIRONMENT)
-        dataset = Path(folder, "data/generated/dataset.csv")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if options.label:
+            write_documents(options.label, rows, folder / "documents.jsonl")
+        killed = kill_midway(command, folder, server, rows // 2) if options.kill else ""
+        usage = run_process(command, folder, ENVIRONMENT)
+        made = next((line for line in (folder / "output.log").read_text().splitlines() if "Dataset:" in line), "")
+        dataset = folder / "data/generated/dataset.csv"
         inspect = [sys.executable, ROOT / "run.py", "task=inspect", f"data.path={dataset}"]
-        inspecting = run_process(inspect, Path(folder), ENVIRONMENT) if dataset.exists() else None
-    with urllib.request.urlopen(f"{address}/times") as response:
-        times = json.load(response)
-    rate = (len(times) - 1) / (times[-1] - times[0])
-    print(
-        f"{label}: {describe(usage)}, {len(times):,} requests at {rate:,.1f}/s ({rate * 60:,.0f}/min), "
-        f"at most {most_in_window(times, 60):,} in a minute",
-        flush=True,
-    )
+        inspecting = run_process(inspect, folder, ENVIRONMENT) if dataset.exists() else None
+    print(f"{label}: {describe(usage)} {made.rpartition('.csv ')[2]}")
+    print(f"  {killed}{server.paid.total():,} replies paid for, {server.paid_twice} of them a second time")
+    if server.batches.submissions:
+        print(f"  {server.batches.submissions} batches")
+    elif not killed:
+        times = server.times
+        rate = (len(times) - 1) / (times[-1] - times[0])
+        print(f"  {rate:,.1f} requests/s ({rate * 60:,.0f}/min), at most {most_in_window(times, 60):,} in a minute")
     if inspecting:
-        print(f"  task=inspect: {describe(inspecting)}", flush=True)
+        print(f"  task=inspect: {describe(inspecting)}")
 
 
 def describe(usage: Usage) -> str:
@@ -84,8 +114,11 @@ def main() -> None:
     parser.add_argument("--rows", type=int, nargs="+", default=[11_000])
     parser.add_argument("--teachers", nargs="*", default=["gemini", "openai_compatible"])
     parser.add_argument("--rpm", type=int, default=0)
-    parser.add_argument("--latency", default="0")
-    parser.add_argument("--faults", default="0", help="the share of faulty replies")
+    parser.add_argument("--tiers", nargs="+", default=["standard"])
+    parser.add_argument("--label", metavar="FILE", help="time task=label on this file's documents")
+    parser.add_argument("--latency", type=float, default=0)
+    parser.add_argument("--faults", type=float, default=0, help="the share of faulty replies")
+    parser.add_argument("--kill", action="store_true", help="kill the command midway, and time the next one")
     parser.add_argument("--curator", metavar="PYTHON")
     parser.add_argument("--curator-concurrency", type=int, default=64)
     parser.add_argument("--as-curator", metavar="URL", help=argparse.SUPPRESS)
@@ -95,25 +128,26 @@ def main() -> None:
         return
 
     sys.path.insert(0, str(ROOT))  # the stand-in is not part of the installed package
-    serve = [sys.executable, "-m", "tests.synthesis.standin", "--latency", options.latency, "--faults", options.faults]
-    with subprocess.Popen(serve, cwd=ROOT, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stdout
-            address = server.stdout.readline().strip()
-            assert address, "the stand-in did not start"
-            for rows in options.rows:
-                for teacher in options.teachers:
-                    url = address if teacher == "gemini" else f"{address}/v1"
-                    command = [sys.executable, str(ROOT / "run.py"), "task=generate", f"generate.rows={rows}"]
-                    command += [f"teacher={teacher}", f"teacher.base_url={url}", "teacher.model=standin"]
-                    command += [f"teacher.rpm={options.rpm}", f"teacher.timeout={float(options.latency) + 3}"]
-                    measure(f"{teacher}, {rows:,} rows", command, address)
-                if options.curator:
-                    command = [options.curator, str(Path(__file__).resolve()), "--as-curator", f"{address}/v1"]
-                    command += ["--rows", str(rows), "--curator-concurrency", str(options.curator_concurrency)]
-                    measure(f"curator, {rows:,} rows", command, address)
-        finally:
-            server.terminate()
+    from tests.synthesis.batches import Batches
+    from tests.synthesis.standin import StandIn, random_faults
+
+    def stand_in() -> StandIn:
+        batches = Batches(seconds=options.latency)
+        return StandIn(options.latency, random_faults(options.faults), keep_calls=False, batches=batches)
+
+    for rows in options.rows:
+        task = ["task=label", "input=documents.jsonl"] if options.label else ["task=generate", f"generate.rows={rows}"]
+        for teacher, tier in itertools.product(options.teachers, options.tiers):
+            with stand_in() as server:
+                command = [sys.executable, str(ROOT / "run.py"), *task, f"teacher={teacher}", f"teacher.tier={tier}"]
+                command += [f"teacher.base_url={server.url(teacher)}", "teacher.model=gemini-3.8-flash"]
+                command += [f"teacher.rpm={options.rpm}", f"teacher.timeout={options.latency + 3}"]
+                measure(f"{teacher}, {tier}, {rows:,} rows", command, server, rows, options)
+        if options.curator:
+            with stand_in() as server:
+                command = [options.curator, str(Path(__file__).resolve()), "--as-curator", f"{server.address}/v1"]
+                command += ["--rows", str(rows), "--curator-concurrency", str(options.curator_concurrency)]
+                measure(f"curator, {rows:,} rows", command, server, rows, options)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """A loopback server that answers like Gemini and like an OpenAI-compatible server, with faults on request.
 
-Tests run it in a thread (`StandIn`). The benchmark runs it as `python -m tests.synthesis.standin`.
+Tests and the benchmark run it in a thread (`StandIn`). `python -m tests.synthesis.standin` runs it alone.
 """
 
 import argparse
@@ -88,17 +88,12 @@ class StandIn:
         app = web.Application(client_max_size=20_000_000)
         app.router.add_post("/v1/models/{model}:generateContent", self._answer)
         app.router.add_post("/v1/chat/completions", self._answer)
-        app.router.add_get("/times", self._hand_over_times)
         self.batches.add_routes(app.router, self._answer_in_batch)
         runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", self.port, backlog=4096).start()
         self.address = f"http://127.0.0.1:{runner.addresses[0][1]}"
         return runner
-
-    async def _hand_over_times(self, request):
-        times, self.times = self.times, []
-        return web.json_response(times)
 
     async def _answer(self, request):
         body = await request.json()
@@ -110,6 +105,8 @@ class StandIn:
         if error := self._error(call, fault):
             status, body, headers = error
             return web.json_response(body, status=200 if self.errors_in_200 else status, headers=headers)
+        # A real service charges for a reply that nobody waits for any more.
+        reply = None if fault in _UNANSWERED else self._reply(call, fault)
         self.in_flight += 1
         self.most_in_flight = max(self.most_in_flight, self.in_flight)
         try:
@@ -122,9 +119,9 @@ class StandIn:
             request.transport.abort()
         if fault == "redirect":
             raise web.HTTPTemporaryRedirect("/elsewhere" + request.path)
-        if fault in _UNANSWERED:
+        if reply is None:
             return web.Response(text="<html>Gateway</html>", content_type="text/html")
-        return web.json_response(self._reply(call, fault))
+        return web.json_response(reply)
 
     def _answer_in_batch(self, body, headers):
         call = self._note(body, headers, in_batch=True)
