@@ -3,7 +3,7 @@
 import re
 
 from summexp.numerals import unsupported_numbers
-from summexp.synthesis.cleaning import has_open_thought
+from summexp.synthesis.cleaning import clean_summary, has_open_thought
 from summexp.synthesis.lengths import SummaryLength
 from summexp.synthesis.teacher import Finish
 from summexp.text import ngrams
@@ -43,6 +43,7 @@ _LATE_PREAMBLE = re.compile(
 _PLAIN_BLANKS = ("___", "Your Name", "(your name", "(Your name", "(insert ", "(Insert ", "(Name)", "(Date)")
 # Thai and Lao end a sentence with no mark.
 _FINISHED_SENTENCE = re.compile(r"[.!?。！？؟।։።۔។။\u0e01-\u0eff][\"'”’»)\]」』）]*$")
+_SPEAKER = re.compile(r"^[^\s:-][^\n:.]{0,30}: ", re.MULTILINE)
 _DANGLING = re.compile(r"(?:[,:;(]|\s(?:the|an|and|or|of|but|because|which))$")
 
 
@@ -88,6 +89,11 @@ def summary_fault(
     if size < length.shortest:
         return "too_short"
     return "unsupported_number" if unsupported_numbers(summary, document) else None
+
+
+def is_transcript(reply: str) -> bool:
+    """Whether a reply that should summarize a conversation goes through it line by line instead."""
+    return len(_SPEAKER.findall(clean_summary(reply, one_line=False))) > 1
 
 
 def _has_placeholder(text: str) -> bool:

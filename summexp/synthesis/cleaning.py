@@ -24,7 +24,7 @@ _SIGN_OFF = re.compile(
     r"|\(?note: .*\b(?:fictional|hypothetical|this version|the user|the prompt|as requested|word count)\b.*",
     re.IGNORECASE,
 )
-_SUMMARY_LABEL = re.compile(r"(?:summary|tl;dr)(?::\s*|\s*\n)", re.IGNORECASE)
+_SUMMARY_LABEL = re.compile(r"(?:summary|tl;dr)(?::\s*|\s*\n)|text:\s*", re.IGNORECASE)
 _TRAILING_COUNT = re.compile(r" \(\d+ words\)$")
 
 _THOUGHT_START = re.compile(r"<(?:think|thinking|thought)>|\[THINK\]")

@@ -69,6 +69,13 @@ class Journal:
     def total_cost(self) -> float:
         return float(self._execute("SELECT total(usd) FROM replies")[0][0])
 
+    def get_score(self, key: bytes) -> float | None:
+        rows = self._execute("SELECT score FROM scores WHERE key = ?", key)
+        return rows[0][0] if rows else None
+
+    def put_score(self, key: bytes, score: float) -> None:
+        self._execute("INSERT OR REPLACE INTO scores VALUES (?, ?)", key, score)
+
     def batches(self, teacher: list[object]) -> list[Batch]:
         statement = "SELECT label, keys, created, id, missed FROM batches WHERE teacher = ? ORDER BY created"
         return [

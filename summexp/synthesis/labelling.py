@@ -75,6 +75,8 @@ def summary_recipe(teacher: TeacherSettings, generate: GenerateSettings, seed: i
         "summary_ratio": generate.summary_ratio,
         "summary_tolerance": generate.summary_tolerance,
         "summary_attempts": generate.summary_attempts,
+        "min_faithfulness": generate.min_faithfulness,
+        "judge": generate.judge if generate.min_faithfulness else None,
         "seed": seed,
     }
 
@@ -96,8 +98,8 @@ def label(
 def estimate_labelling(
     documents: Iterable[str], teacher: TeacherSettings, generate: GenerateSettings, journal: Journal, seed: int
 ) -> Estimate:
-    """One request for each document that still needs one. Nothing is sent."""
-    labeller = _Labeller(documents, teacher, generate, journal, seed)
+    """One request for each document that still needs one. Nothing is sent, and no judge is loaded."""
+    labeller = _Labeller(documents, teacher, replace(generate, min_faithfulness=0), journal, seed)
     with closing(labeller.progress):
         labeller.asker.rehearse(labeller.work)
     return estimate_requests(labeller.asker.unpaid_requests())
@@ -117,7 +119,7 @@ class _Labeller:
         self.progress = Progress(len(self._documents), "documents")
         if not generate.instruction:
             generate = replace(generate, language=generate.language or "the language of the text")
-        self._summarizer = Summarizer(self.asker, generate, length_for_any)
+        self._summarizer = Summarizer(self.asker, generate, journal, length_for_any)
         self._origin = (seed, "label")
 
     async def work(self) -> Labels:

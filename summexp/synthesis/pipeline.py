@@ -39,8 +39,16 @@ class _Outcome(NamedTuple):
 
 
 class _Pipeline:
-    def __init__(self, plan: Plan, settings: GenerateSettings, asker: Asker, seed: int, progress: Progress) -> None:
-        self._summarizer = Summarizer(asker, settings, length_for_generated)
+    def __init__(
+        self,
+        plan: Plan,
+        settings: GenerateSettings,
+        seed: int,
+        asker: Asker,
+        summarizer: Summarizer,
+        progress: Progress,
+    ) -> None:
+        self._summarizer = summarizer
         self._asker = asker
         self._progress = progress
         self._result = Result(len(plan.order), asker.usage, asker.meter.prices)
@@ -143,6 +151,7 @@ class _Pipeline:
 
 def generate(plan: Plan, settings: GenerateSettings, teacher: TeacherSettings, journal: Journal, seed: int) -> Result:
     asker = Asker(teacher, settings, journal)
+    summarizer = Summarizer(asker, settings, journal, length_for_generated)
 
     def before_sending(requests: list[Request]) -> None:
         if requests:
@@ -151,7 +160,7 @@ def generate(plan: Plan, settings: GenerateSettings, teacher: TeacherSettings, j
             announce(f"about {rest.requests:,} requests", rest, teacher, settings)
 
     with closing(Progress(len(plan.order), "rows")) as progress:
-        result = asker.run(lambda: _Pipeline(plan, settings, asker, seed, progress).run(), before_sending)
+        result = asker.run(lambda: _Pipeline(plan, settings, seed, asker, summarizer, progress).run(), before_sending)
     if not result.shortfall:
         asker.keep_failures()
     return result

@@ -14,6 +14,7 @@ _CORRECTIONS = {
     "too_long": " Be brief: leave out all but the most important point.",
     "too_short": " Use all of those words: include the main supporting facts.",
     "unsupported_number": " Copy each number exactly as the text writes it, or leave it out.",
+    "unfaithful": " Say nothing that the text does not say itself.",
 }
 
 
@@ -57,7 +58,9 @@ def summary_request(
     if faults:
         instruction += _CORRECTIONS.get(faults[-1], "")
         temperature = max(temperature, _RETRY_TEMPERATURE)
-    prompt = f"Summarize following text.\nText:{document}\nSummary:"
+    # A small model that has copied a conversation does so again under any instruction, but not after this question.
+    ending = f"\nSay what the text above is about, in about {length} words." if "transcript" in faults else "Summary:"
+    prompt = f"Summarize following text.\nText:{document}\n{ending}"
     return Request("summary", instruction, prompt, temperature, _server_seed(origin, "summary", len(faults)), length)
 
 

@@ -211,6 +211,8 @@ class GenerateSettings:
     summary_ratio: float = DEFAULT_SUMMARY_RATIO
     summary_tolerance: float = 2.0  # a summary may be this many times longer or shorter than its aim
     summary_temperature: float = 0.2
+    min_faithfulness: float = 0.0  # 0 judges nothing
+    judge: str = "${eval.judge}"
     summary_attempts: int = 3  # for one document
     document_attempts: int = 4  # for one prompt, and for one row on average over its type
     terms_per_request: int = 25
@@ -228,6 +230,7 @@ class GenerateSettings:
         require_range("generate.terms_per_request", self.terms_per_request, 5, 200)
         require_range("generate.token_budget", self.token_budget, 1)
         require_range("generate.budget_usd", self.budget_usd, 0)
+        require_range("generate.min_faithfulness", self.min_faithfulness, 0, 1)
         require_range("generate.summary_words", self.summary_words, 1, 5000)
         if self.summary_words and self.summary_ratio != DEFAULT_SUMMARY_RATIO:
             raise UserError("Set generate.summary_words or generate.summary_ratio, not both.")

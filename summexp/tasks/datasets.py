@@ -18,7 +18,18 @@ from summexp.synthesis.result import Result
 if TYPE_CHECKING:
     from summexp.tracking.jobs import TrackedRun
 
-_ALWAYS_READ = ("task", "seed", "teacher", "generate", "tracking", "resources", "cluster", "experiment", "preset")
+_ALWAYS_READ = (
+    "task",
+    "seed",
+    "teacher",
+    "generate",
+    "eval.judge",
+    "tracking",
+    "cluster",
+    "resources",
+    "experiment",
+    "preset",
+)
 
 
 def refuse_unread(task: str, read: Collection[str], hints: Mapping[str, str]) -> None:

@@ -15,9 +15,11 @@ from summexp.errors import UserError
 from summexp.synthesis.labelling import summary_recipe, teacher_summaries
 from summexp.synthesis.settings import GenerateSettings, TeacherSettings
 from summexp.synthesis.table import labelled_table
+from summexp.text import sentences
 from tests.commands import runs
+from tests.metrics.tiny_encoders import write_tiny_encoder
 from tests.synthesis.conftest import documents
-from tests.synthesis.standin import StandIn
+from tests.synthesis.standin import StandIn, usual_text
 
 
 def read_csv(path):
@@ -59,6 +61,33 @@ def test_an_own_instruction_may_ask_for_a_list(summarize):
         }
     assert list(labels.summaries.values()) == ["- ferries\n- fares"]
     assert server.calls[0].instruction == "Give the topics as a list.\nReply with the summary alone. Write in French."
+
+
+def test_a_copied_conversation_is_rejected_and_asked_about_in_other_words(summarize):
+    def text(call):
+        copied = "Ana: The ferry is late again today.\nBo: Then we take the bus to town."
+        return f"Text: {usual_text(call)}" if "is about" in call.prompt else copied
+
+    with StandIn(text=text) as server:
+        labels = summarize(server, documents(1))
+    assert labels.rejection_counts() == {"summary/transcript": 1}
+    assert [":" in summary for summary in labels.summaries.values()] == [False]
+
+
+def test_unfaithful_summaries_are_rejected_and_judged_once(summarize, tmp_path, monkeypatch):
+    def text(call):
+        copied = sentences(call.prompt)[2]  # always faithful
+        return copied if "does not say itself" in call.instruction else usual_text(call)
+
+    options = {"min_faithfulness": 0.9999, "judge": write_tiny_encoder(tmp_path / "judge", "deberta-v2")}
+    with StandIn(text=text) as server:
+        assert not summarize(server, documents(2)).rejections
+        labels = summarize(server, documents(2), **options)
+        monkeypatch.delattr("summexp.metrics.faithfulness.Judge.judge")
+        assert summarize(server, documents(2), **options).summaries == labels.summaries
+    assert labels.rejection_counts() == {"summary/unfaithful": 2}
+    assert all(summary in document for document, summary in labels.summaries.items())
+    assert len(server.calls) == 4
 
 
 def test_a_teacher_that_never_passes_is_given_up_early(summarize):
