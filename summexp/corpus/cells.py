@@ -67,9 +67,8 @@ def exchange(cell: Any) -> dict[str, str]:
     if isinstance(cell, list) and _has_turns(cell):
         with suppress(NotTextError):
             turns = [_turn(turn) for turn in cell if isinstance(turn, dict)]
-            turns = [
-                (_ROLES.get(role.lower(), ""), text) for role, text in turns if role not in ("system", "developer")
-            ]
+            turns = [("".join(words(role)), text) for role, text in turns]
+            turns = [(_ROLES.get(role, ""), text) for role, text in turns if role not in ("system", "developer")]
             roles = [role for role, _ in turns]
             if "user" in roles:
                 return dict(turns) if roles in (["user"], ["user", "assistant"]) else {"user": text_of(cell)}

@@ -1,5 +1,6 @@
 """MLflow's client: quiet, without telemetry, and quick to say so when its store is away."""
 
+import logging
 import os
 import threading
 import time
@@ -21,6 +22,8 @@ os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
 import requests
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+
+logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)  # it warns of every retry
 
 T = TypeVar("T")
 

@@ -17,7 +17,7 @@ from summexp.terminal import start_command
 from tests.corpus.helpers import pairs, read, saved
 
 TURNS = [{"speaker": "Odile", "content": "It is late."}, {"Speaker": "Piet", "text": "Wait."}]
-CHAT = [{"role": role, "content": f"By the {role}."} for role in ("system", "user", "assistant")]
+CHAT = [{"role": role, "content": f"By the {role}."} for role in ("System", "user", "assistant")]
 
 
 def one_row(tmp_path, row, **settings):
