@@ -81,7 +81,7 @@ def _has_turns(items: list[Any]) -> bool:
 
 def _turn(turn: dict[Any, Any]) -> tuple[str, str]:
     fields = {str(name).lower(): value for name, value in turn.items()}
-    if fields.keys().isdisjoint(_TEXT_KEYS):
+    if fields.keys().isdisjoint(_TEXT_KEYS) or (len(fields) > 1 and fields.keys().isdisjoint(_SPEAKER_KEYS)):
         raise NotTextError
     speaker, text = (next(filter(None, map(fields.get, keys)), "") for keys in (_SPEAKER_KEYS, _TEXT_KEYS))
     return text_of(speaker), text_of(text)

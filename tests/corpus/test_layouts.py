@@ -37,7 +37,7 @@ def one_row(tmp_path, row, **settings):
         ("['It closes.'\n 'It is shut.']", ("It closes.", "It is shut.")),
         ('["it", null, "closes"]', ("it closes",)),
         ("['Tis shut] he wrote [sic]", ("['Tis shut] he wrote [sic]",)),
-        ('[{"code": 404}]', ('[{"code": 404}]',)),
+        ('[{"code": 404, "message": "gone"}]', ('[{"code": 404, "message": "gone"}]',)),
     ],
 )
 def test_a_list_as_the_summary(tmp_path, cell, references):
