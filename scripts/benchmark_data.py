@@ -5,8 +5,9 @@ import os
 import random
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from processes import run_process
 
 ROOT = Path(__file__).resolve().parents[1]
 LOAD = (
@@ -35,12 +36,8 @@ def write_rows(count: int, as_form: bool) -> None:
 
 
 def measure(arguments: list[str]) -> str:
-    started = time.perf_counter()
-    quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
-    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
-    process = os.posix_spawn(sys.executable, [sys.executable, *arguments], environment, file_actions=quiet)
-    _, status, usage = os.wait4(process, 0)
-    return "failed" if status else f"{time.perf_counter() - started:.1f} s, {usage.ru_maxrss // 1024} MB"
+    usage = run_process([sys.executable, *arguments], Path.cwd(), {"PYTHONPATH": str(ROOT)})
+    return f"{usage.seconds:.1f} s, {usage.peak_gb:.2f} GB"
 
 
 if __name__ == "__main__":

@@ -40,7 +40,9 @@ class Dataset:
             counts[how].append(f"{len(getattr(self.splits, split)):,} {split}")
         parts = [", ".join(counts[how]) + how for how in counts]
         if aside := len(self.splits.set_aside):
-            parts.append(f"{aside:,} set aside because another split has their term, their document or a near copy")
+            parts.append(
+                f"{aside:,} set aside because another split has their term, their document or a near duplicate"
+            )
         return f"{self.corpus.description} Splits: {'; '.join(parts)}."
 
 

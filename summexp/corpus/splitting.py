@@ -46,7 +46,9 @@ class Splits:
         of_type = f" of type {', '.join(as_list(doc_type))}" if getattr(self, name) else ""
         counts = ", ".join(f"{len(self.get(split, doc_type)):,} {split}" for split in SPLITS)
         if aside := len(self.get("set_aside", doc_type)):
-            counts += f", and {aside:,} set aside because their term, their document or a near copy is in another split"
+            counts += (
+                f", and {aside:,} set aside because their term, their document or a near duplicate is in another split"
+            )
         raise UserError(
             f"There are no {name} rows{of_type}: the data has {counts}. Rows that name no split are divided 90/5/5 "
             f"by document, or by `term` if they have one, which can leave a small set without any. {_REMEDIES[name]}"
