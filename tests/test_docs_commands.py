@@ -39,6 +39,9 @@ NOT_RUN = {
     r"curl http://127\.0\.0\.1:": "needs `mlflow models serve`",
     r"hf download ": "needs the Hugging Face Hub",
     r"python scripts/benchmark\w*\.py\b": "takes minutes, and needs the peers",
+    r"summexp .*eval\.metrics=": "downloads two models; metrics/test_encoders.py runs it on tiny ones",
+    r"python scripts/check_faithfulness\.py\b": "needs people's labels",
+    r"python -m tests\.metrics\.test_versions": "rewrites a test's expected values",
     r"python tests/analysis/worlds\.py": "takes minutes; analysis/test_simulation.py runs fewer trials",
 }
 TINY_JOB = {"data.max_train_rows": 2, "eval.max_rows": 2, "decode.max_new_tokens": 3, "decode.min_new_tokens": 0}

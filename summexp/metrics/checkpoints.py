@@ -45,7 +45,7 @@ class EncoderCheckpoint:
 
 def open_encoder(name: str, setting: str, further_files: tuple[str, ...] = ()) -> EncoderCheckpoint:
     """Only the first use of a Hub id needs the network. An unsupported model is refused before its weights come."""
-    is_folder = local_path(name).is_dir()
+    is_folder = bool(name) and local_path(name).is_dir()
     folder = local_path(name) if is_folder else _fetch(name, setting, CONFIG, None).parent
     config = _supported_config(folder, name, setting)
     files = (CONFIG, TOKENIZER, *further_files, WEIGHTS)
@@ -96,6 +96,6 @@ def _fetch(hub_id: str, setting: str, file: str, revision: str | None) -> Path:
         raise _refusal(hub_id, setting, f"has no {file}") from error
     except (errors.HFValidationError, errors.HfHubHTTPError, OSError) as error:
         raise UserError(
-            f"{hub_id!r} is not a folder, is not in the cache, and could not be fetched from the Hugging Face Hub "
+            f"{hub_id!r} is not a folder, and its {file} could not be fetched from the Hugging Face Hub "
             f"({type(error).__name__}). Check {setting} and the connection, and set HF_TOKEN for a private model."
         ) from error
