@@ -6,12 +6,10 @@ defaults:
   - doc_type: all
   - model: gpt2
   - loss: equal
+  - decode: clean
   - teacher: gemini
   - experiment: null
   - cluster: null
-
-train:
-  lr: ${model.lr}
 
 hydra:
   job:
@@ -29,7 +27,6 @@ hydra:
     handlers:
       console:
         class: summexp.terminal.TerminalHandler
-        stream: ext://sys.stderr
     root:
       level: WARNING
     loggers:
@@ -42,7 +39,6 @@ hydra:
     handlers:
       console:
         class: summexp.terminal.TerminalHandler
-        stream: ext://sys.stderr
       file:
         encoding: utf-8
         delay: true

@@ -22,7 +22,8 @@ from summexp.analysis.settings import CompareSettings  # noqa: E402
 from summexp.metrics.registry import METRICS  # noqa: E402
 from summexp.report.comparison import write_report  # noqa: E402
 from summexp.tracking import tags  # noqa: E402
-from summexp.tracking.records import jobs_of  # noqa: E402
+from summexp.tracking.lookup import jobs_of  # noqa: E402
+from summexp.tracking.results import results_of  # noqa: E402
 from summexp.tracking.store import Store  # noqa: E402
 
 
@@ -69,7 +70,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             store = Store(f"sqlite:///{folder}/mlflow.db", "summexp")
             store_sweep(store, count)
-            results = [record.result() for record in jobs_of(store, [])]
+            results = results_of(store, jobs_of(store, []))
             start = time.perf_counter()
             comparisons = compare_runs(results, CompareSettings())
             tested = time.perf_counter()

@@ -1,6 +1,7 @@
 """One piece of work for scripts/benchmark.py: the rows, their token ids and the arithmetic that they need."""
 
 import json
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,22 +12,26 @@ from summexp.config import CONF_DIR
 from summexp.corpus.reading import read_corpus
 from summexp.corpus.selection import select
 from summexp.corpus.settings import DataSettings
-from summexp.models.checkpoints import read_config, resolve_checkpoint
-from summexp.models.manifest import TEMPLATES
-from summexp.models.prompts import Prompter
+from summexp.corpus.splitting import split_rows
+from summexp.engine.device import current_device
+from summexp.models.architecture import Architecture
+from summexp.models.checkpoints import resolve_checkpoint
+from summexp.models.model import Model
+from summexp.models.weights import Slot, Stack, linears, slots_of
 
 NEW_TOKENS = 48  # every summary is this long, so that all contenders do the same work
+_SPARE_TOKENS = 4  # a text that was cut may take a few more when it is read again
 
 
 @dataclass(frozen=True)
 class Work:
-    kind: str
+    kind: str  # train, summarize, or single for one document at a time
     model: str
     loss: str
     scratch: Path
     data: Path  # the rows, for summexp
     task: dict[str, Any]  # the same rows as token ids, for the peers
-    config: dict[str, Any]  # the checkpoint's
+    architecture: Architecture
 
     @property
     def unit(self) -> str:
@@ -38,19 +43,27 @@ class Work:
 
     @property
     def operations(self) -> float:
-        """Of the products with weights that the result needs: two for each weight and token, and six in training."""
-        config, (prompts, summaries) = self.config, map(sum, zip(*self._lengths, strict=True))
-        if self.task["family"] == "gpt2":
-            width = config["n_embd"]
-            scored = summaries + (prompts if self.kind == "train" and self.task["doc_weight"] else 0)
-            # Where nothing is predicted, the last layer need only give keys and values.
-            body = ((12 * config["n_layer"] - 10) * (prompts + summaries) + 10 * scored) * width**2
+        """Of the products with weights that the result needs: two for each weight and token in each pass."""
+        body, (prompts, summaries) = slots_of(self.architecture).body, map(sum, zip(*self._lengths, strict=True))
+
+        def size(stack: Stack[Slot], *modules: str) -> int:
+            kernels = [linear.kernel for linear in linears(body._replace(encoder=None, decoder=stack))]
+            return sum(
+                math.prod(k.shape) for k in kernels if isinstance(k, Slot) and k.module.startswith(modules or "")
+            )
+
+        scores_prompt = self.kind == "train" and not body.encoder and self.task["doc_weight"]
+        head = (summaries + prompts * bool(scores_prompt)) * self.architecture.width * self.architecture.vocabulary
+        if body.encoder:
+            across = size(body.decoder, "cross.key", "cross.value")
+            products = (size(body.encoder) + across) * prompts + (size(body.decoder) - across) * summaries
         else:
-            width, scored = config["d_model"], summaries
-            square = width * config["d_kv"] * config["num_heads"]
-            feed_forward = width * config["d_ff"] * (3 if "gated" in config.get("feed_forward_proj", "") else 2)
-            body = config["num_layers"] * (6 * square + feed_forward) * (prompts + summaries)
-        return (6 if self.kind == "train" else 2) * (body + scored * width * config["vocab_size"])
+            # Where nothing is predicted, the last layer need only give keys and values.
+            spared = (size(body.decoder) - size(body.decoder, "attention.key", "attention.value")) / len(
+                body.decoder.blocks
+            )
+            products = size(body.decoder) * (prompts + summaries) - spared * prompts * (not scores_prompt)
+        return 2 * (1 if self.kind != "train" else 2 if self.task["lora_rank"] else 3) * (products + head)
 
     @property
     def _lengths(self) -> list[tuple[int, int]]:
@@ -62,14 +75,26 @@ class Work:
         return replace(self, task=self.task | {key: self.task[key][:rows] for key in ("examples", "prompts")})
 
     def __str__(self) -> str:
-        loss = f" {self.loss}" if self.kind == "train" and self.task["family"] == "gpt2" else ""
+        loss = f" {self.loss}" if self.kind == "train" and not self.task["has_encoder"] else ""
+        loss += f" with LoRA of rank {self.task['lora_rank']}" * bool(self.task["lora_rank"])
         mean = sum(map(sum, self._lengths)) / len(self._lengths)
         return f"{self.kind} {self.model}{loss}: {len(self._lengths)} rows of {mean:.0f} tokens"
 
 
-def prepare(kind: str, data: str | None, model: str, loss: str, count: int, scratch: Path) -> Work:
+def prepare(kind: str, data: str | None, model: str, loss: str, lora_rank: int, count: int, scratch: Path) -> Work:
+    settings: Any = OmegaConf.load(CONF_DIR / "model" / f"{model}.yaml")
+    weights: Any = OmegaConf.load(CONF_DIR / "loss" / f"{loss}.yaml")
     corpus = read_corpus(DataSettings(path=data, doc_type="all")).rows
-    rows = select(list({row.document: row for row in corpus}.values()), limit=count)
+    splits, checkpoint = split_rows(corpus), resolve_checkpoint(settings.checkpoint)
+    rows = select([*splits.train, *splits.validation, *splits.test], limit=count)
+    prompter = Model.of(checkpoint, rows=rows, memory=current_device().memory).prompter
+    if kind != "train":  # the peers cannot read a document in parts, so it is cut for all
+        documents = map(prompter.document_of, prompter.prompts([row.document for row in rows]))
+        room = prompter.room(NEW_TOKENS) - _SPARE_TOKENS
+        rows = [
+            replace(row, document=prompter.tokenizer.decode(ids[:room])) if len(ids) > room else row
+            for row, ids in zip(rows, documents, strict=True)
+        ]
     records = [{"document": row.document, "summary": row.summary, "split": "train"} for row in rows]
     if kind == "train":
         records += [
@@ -80,21 +105,16 @@ def prepare(kind: str, data: str | None, model: str, loss: str, count: int, scra
     path = scratch / "rows.jsonl"
     path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
 
-    settings: Any = OmegaConf.load(CONF_DIR / "model" / f"{model}.yaml")
-    weights: Any = OmegaConf.load(CONF_DIR / "loss" / f"{loss}.yaml")
-    folder, is_gpt2 = resolve_checkpoint(settings.checkpoint).folder, settings.family == "gpt2"
-    config = read_config(folder)
-    context = config["n_positions"] if is_gpt2 else 512
-    prompter = Prompter(folder, TEMPLATES[settings.family], context, config["eos_token_id"], is_gpt2)
-    prompts = prompter.prompts([row.document for row in rows])
     task = {
-        "folder": str(folder),
-        "family": settings.family,
-        "lr": settings.lr,
+        "folder": str(checkpoint.folder),
+        "has_encoder": prompter.has_encoder,
+        "max_tokens": prompter.context,
+        "lr": checkpoint.family.lr,
         "doc_weight": weights.doc_weight,
+        "lora_rank": lora_rank,
         "new_tokens": NEW_TOKENS,
         "scratch": str(scratch),
-        "examples": [(example.prompt.tolist(), example.summary.tolist()) for example in prompter.examples(rows)],
-        "prompts": [prompter.shorten(prompt, prompter.room(NEW_TOKENS)).tolist() for prompt in prompts],
+        "examples": [(each.prompt.tolist(), each.summary.tolist()) for each in prompter.examples(rows) if each],
+        "prompts": [prompt.tolist() for prompt in prompter.prompts([row.document for row in rows])],
     }
-    return Work(kind, model, loss, scratch, path, task, config)
+    return Work(kind, model, loss, scratch, path, task, checkpoint.architecture)

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from hydra import compose
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
@@ -13,6 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 from summexp.analysis.settings import CompareSettings
 from summexp.corpus.settings import HUB_PREFIX, DataSettings, existing_path
 from summexp.errors import UserError
+from summexp.limits import require_choice
 from summexp.metrics.settings import EvalSettings
 from summexp.models.settings import DecodeSettings, LossSettings, ModelSettings, TrainSettings
 from summexp.synthesis.settings import DocTypeSettings, GenerateSettings, TeacherSettings
@@ -22,6 +22,7 @@ _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries conf/ inside the package; a checkout has it beside the package.
 CONF_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
+EXPORT_FORMATS = ("huggingface", "keras", "int8")
 SCORED_TASKS = ("train", "evaluate")
 TASKS = (*SCORED_TASKS, "generate", "label", "inspect", "compare", "summarize", "export")
 
@@ -52,6 +53,7 @@ class Config:
     run: str | None = None
     input: str | None = None
     output: str | None = None
+    format: str = "huggingface"  # what task=export writes
     force: bool = False  # run a job anew even if an identical one has finished
     sweep_doc_types: bool = False  # sweep over each type in the data and their mix, at equal numbers of rows
     data: DataSettings = field(default_factory=DataSettings)
@@ -74,6 +76,11 @@ class Config:
             raise UserError(f"There is no task {task!r}. Set task to one of: {', '.join(TASKS)}.")
         if not 0 <= self.seed < 2**31:
             raise UserError(f"seed is {self.seed}. Set it to a whole number from 0 to {2**31 - 1}.")
+        require_choice("format", self.format, EXPORT_FORMATS)
+        if self.format != EXPORT_FORMATS[0] and task != "export":
+            raise UserError(
+                f"task={task} takes no `format`. Add task=export, or set decode.precision=int8 to run in int8."
+            )
         if self.run is not None and task not in ("evaluate", "summarize", "export"):
             raise UserError(
                 f"task={task} takes no `run`. Add task=summarize, task=evaluate or task=export; to compare runs set "
@@ -95,7 +102,7 @@ class Config:
             self.compare.check_computed(self.eval.metrics)
         self.tracking.check()
         self.resources.check()
-        if task in ("generate", "label"):
+        if task in ("generate", "label") or self.model.family == "teacher":
             self.doc_type.check()
             self.teacher.check()
             self.generate.check()
@@ -136,14 +143,6 @@ def groups() -> dict[str, list[str]]:
 def job_dir() -> Path:
     """The running job's own folder, which holds its log."""
     return Path(HydraConfig.get().runtime.output_dir)
-
-
-def recomposed(*overrides: str) -> Config:
-    """The running job's settings, had these been typed after its own."""
-    hydra = HydraConfig.get()
-    # Read item by item, a typed ${...} would be resolved against the old settings.
-    typed = cast(dict[str, list[str]], OmegaConf.to_container(hydra.overrides, resolve=False))
-    return typed_config(compose(hydra.job.config_name, [*typed["hydra"], *typed["task"], *overrides]))
 
 
 def typed_keys() -> set[str]:

@@ -4,7 +4,6 @@ import logging
 import sys
 import traceback
 from collections.abc import Iterable
-from typing import TextIO
 
 from tqdm import tqdm
 
@@ -40,10 +39,14 @@ def start_command() -> None:
         )
 
 
-class TerminalHandler(logging.StreamHandler[TextIO]):
+class TerminalHandler(logging.Handler):
     """Plain messages that leave progress bars whole. Tracebacks go only to the job's log file."""
+
+    def __init__(self, stream: object = None) -> None:
+        """Hydra's own settings give every console handler a stream."""
+        super().__init__()
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "" if record.levelno < logging.WARNING else f"{record.levelname.capitalize()}: "
         lines = (prefix + hide(record.getMessage())).split("\n")
-        tqdm.write("\n".join(map(printable, lines)), file=self.stream)
+        tqdm.write("\n".join(map(printable, lines)), file=sys.stderr)  # which a job replaces while it runs

@@ -9,7 +9,7 @@ import absl.logging
 import pytest
 
 from tests.commands import GPT2, Outcome, write_rows
-from tests.tiny_models import write_tiny_gpt2, write_tiny_t5
+from tests.tiny_models import WRITERS, write_tiny_gpt2, write_tiny_t5
 
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", HF_HUB_DISABLE_TELEMETRY="1", RAY_USAGE_STATS_ENABLED="0")
 os.environ.pop("MLFLOW_TRACKING_URI", None)
@@ -20,6 +20,13 @@ absl.logging.get_absl_handler().python_handler.stream = sys.__stderr__
 def pytest_collection_finish():
     # Every full collection of garbage would otherwise walk all that TensorFlow has imported.
     gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def folders(tmp_path_factory):
+    """A tiny checkpoint of each kind."""
+    root = tmp_path_factory.mktemp("checkpoints")
+    return {kind: write(root / kind) for kind, write in WRITERS.items()}
 
 
 @pytest.fixture(scope="session")

@@ -25,7 +25,7 @@ def parsed(argument):
     "choice", [f"{group}={option}" for group, options in groups().items() if group != "cluster" for option in options]
 )
 def test_every_option_composes_and_passes_its_checks(choice):
-    config = config_of(choice)
+    config = config_of(choice, *{"model=column": ["model.column=other"]}.get(choice, []))
     config.check()
     group, option = choice.split("=")
     if group != "experiment":
@@ -35,15 +35,14 @@ def test_every_option_composes_and_passes_its_checks(choice):
 def test_defaults_are_the_designed_ones():
     config = config_of()
     assert (config.task.name, config.model.name, config.loss.doc_weight, config.seed) == ("train", "gpt2", 1.0, 0)
-    assert (config.train.epochs, config.train.batch_size, config.train.lr) == (1, 8, 2e-4)
-    assert config_of("model=t5").train.lr == 1e-3
+    assert (config.train.epochs, config.train.batch_size, config.decode.name) == (1, 8, "clean")
     assert [config_of(f"loss={name}").loss.doc_weight for name in ("double", "summary_only")] == [0.5, 0.0]
 
 
 def test_the_command_line_wins_over_a_preset():
     assert config_of("experiment=quick").model.name == "distilgpt2"
     config = config_of("experiment=quick", "model=t5", "train.batch_size=5")
-    assert (config.model.name, config.train.lr, config.train.batch_size) == ("t5", 1e-3, 5)
+    assert (config.model.name, config.train.batch_size) == ("t5", 5)
 
 
 def test_a_hub_data_set_is_an_input():
@@ -57,10 +56,10 @@ def test_a_name_may_start_with_a_tilde(tmp_path, monkeypatch):
     config_of("task=generate", "generate.dir='~data'", "generate.terms_file='~draft.txt'").check()
 
 
-def test_the_original_settings_follow_the_family():
-    gpt2, t5 = (config_of("experiment=original", f"model={model}").train for model in ("gpt2", "t5_base"))
-    assert (gpt2.epochs, gpt2.batch_size, gpt2.lr) == (5, 8, 5e-5)
-    assert (t5.epochs, t5.batch_size, t5.lr) == (4, 16, 2e-4)
+def test_the_original_settings_follow_the_model():
+    gpt2, t5 = (config_of("experiment=original", f"model={model}") for model in ("gpt2", "t5_base"))
+    assert (gpt2.train.epochs, gpt2.train.batch_size, gpt2.model.lr) == (5, 8, 5e-5)
+    assert (t5.train.epochs, t5.train.batch_size, t5.model.lr) == (4, 16, 2e-4)
 
 
 @pytest.mark.parametrize("text", ["résumé.csv", "data (1).csv", "~/a.csv", "12e4", "007", "a,b.txt", "it's [v2] = x"])

@@ -136,7 +136,7 @@ class Reader:
             changes["generate.rows"] = 80 if is_trained_on else 3
         elif task == "label":
             changes["generate.keep_summaries"] = "false"
-        if task in ("generate", "label"):
+        if task in ("generate", "label") or "teacher" in typed.get("model", ""):
             changes |= {"teacher.base_url": self.teacher.url(typed.get("teacher", "gemini")), "teacher.rpm": 0}
         return changes
 
@@ -161,8 +161,8 @@ class Reader:
         types = sorted({"email", "news", *named} - {"all"})
         columns = [typed.get(f"data.columns.{role}", role) for role in ("document", "summary")]
         kinds = [(doc_type, split) for doc_type in types for split in ("train", "train", "validation", "test")]
-        names = [*columns, "doc_type", "split"]
-        rows = [(DOCUMENT.format(i), f"Ferry {i} leaves.", *kind) for i, kind in enumerate(kinds)]
+        names = [*columns, "doc_type", "split", typed.get("model.column", "note")]
+        rows = [(DOCUMENT.format(i), f"Ferry {i} leaves.", *kind, "A ferry leaves.") for i, kind in enumerate(kinds)]
         with path.open("w", newline="") as file:
             if path.suffix == ".csv":
                 csv.writer(file).writerows([names, *rows])
@@ -248,13 +248,14 @@ def teacher(monkeypatch):
 
 
 @pytest.fixture
-def follow(summexp, teacher, shared_store, trainings, haste, project, monkeypatch):
+def follow(summexp, teacher, shared_store, trainings, haste, project, folders, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", shared_store)
     # A folder of a Hub id's name is found before the Hub is asked.
     for file in CONF_DIR.glob("model/*.yaml"):
         model = yaml.safe_load(file.read_text(encoding="utf-8"))
         if "checkpoint" in model:
-            shutil.copytree(project / f"tiny-{model['family']}", project / model["checkpoint"], dirs_exist_ok=True)
+            kind = next((kind for kind in ("gpt2", "t5", "bart") if kind in model["name"]), "llama")
+            shutil.copytree(folders[kind], project / model["checkpoint"], dirs_exist_ok=True)
     return lambda steps: Reader(summexp, teacher, steps, trainings).follow()
 
 

@@ -1,6 +1,7 @@
 """Tiny random Hugging Face checkpoints with a byte-level tokenizer, for tests that need a real model fast."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -111,3 +112,89 @@ def write_tiny_t5(folder, gated=False, seed=0):
                     shapes[f"{layer}.{part}.wo"] = (WIDTH, INNER)
     shapes = {f"{name}.weight": shape for name, shape in shapes.items()}
     return _write(folder, config, tokenizer, {"eos_token": "</s>", "pad_token": "<pad>"}, shapes, seed)
+
+
+def write_tiny_bart(folder, positions=512, seed=0):
+    """It has no "model." before its names, as the first BART checkpoints do not."""
+    tokenizer = _tokenizer(first=["<s>", "<pad>", "</s>", "<unk>"])
+    tokenizer.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0), add_prefix_space=False)
+    size = tokenizer.get_vocab_size()
+    config = {
+        "model_type": "bart",
+        "architectures": ["BartModel"],
+        "vocab_size": size,
+        "d_model": WIDTH,
+        "max_position_embeddings": positions,
+        "activation_dropout": 0.1,
+        "num_beams": 4,
+        "no_repeat_ngram_size": 3,
+    }
+    shapes, parts = {"shared.weight": (size, WIDTH)}, {}
+    for stack, attentions in (("encoder", ["self_attn"]), ("decoder", ["self_attn", "encoder_attn"])):
+        config |= {f"{stack}_layers": LAYERS, f"{stack}_attention_heads": HEADS, f"{stack}_ffn_dim": INNER}
+        shapes[f"{stack}.embed_positions.weight"] = (positions + 2, WIDTH)
+        parts[f"{stack}.layernorm_embedding"] = (WIDTH,)
+        for layer in (f"{stack}.layers.{i}" for i in range(LAYERS)):
+            for part in attentions:
+                parts |= {f"{layer}.{part}.{name}_proj": (WIDTH, WIDTH) for name in ("q", "k", "v", "out")}
+                parts[f"{layer}.{part}_layer_norm"] = (WIDTH,)
+            parts |= {f"{layer}.fc1": (INNER, WIDTH), f"{layer}.fc2": (WIDTH, INNER)}
+            parts[f"{layer}.final_layer_norm"] = (WIDTH,)
+    for name, shape in parts.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    return _write(folder, config, tokenizer, {"eos_token": "</s>", "pad_token": "<pad>"}, shapes, seed)
+
+
+def write_tiny_llama(folder, model_type="llama", seed=0):
+    """It has a chat template, and a config whose end token is not the tokenizer's. Qwen2's head is not tied."""
+    tokenizer = _tokenizer(first=["<|endoftext|>", "<|im_start|>", "<|im_end|>"])
+    size, heads, kv_heads = tokenizer.get_vocab_size(), 4, 2
+    head_width = 6 if model_type == "qwen3" else WIDTH // heads
+    config = {
+        "model_type": model_type,
+        "vocab_size": size,
+        "hidden_size": WIDTH,
+        "intermediate_size": INNER,
+        "num_hidden_layers": LAYERS,
+        "num_attention_heads": heads,
+        "num_key_value_heads": kv_heads,
+        "head_dim": head_width,
+        "max_position_embeddings": 4096,
+        "rope_theta": 500.0,
+        "tie_word_embeddings": model_type != "qwen2",
+        "bos_token_id": 1,
+        "eos_token_id": 0,
+    }
+    if model_type == "llama":
+        scaling = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+        config["rope_scaling"] = {"rope_type": "llama3", "original_max_position_embeddings": 256, **scaling}
+    shapes = {"model.embed_tokens.weight": (size, WIDTH), "model.norm.weight": (WIDTH,)}
+    if model_type == "qwen2":
+        shapes["lm_head.weight"] = (size, WIDTH)
+    for layer in (f"model.layers.{i}" for i in range(LAYERS)):
+        for name, count in (("q", heads), ("k", kv_heads), ("v", kv_heads)):
+            shapes[f"{layer}.self_attn.{name}_proj.weight"] = (count * head_width, WIDTH)
+            if model_type == "qwen2":
+                shapes[f"{layer}.self_attn.{name}_proj.bias"] = (count * head_width,)
+            if model_type == "qwen3" and name != "v":
+                shapes[f"{layer}.self_attn.{name}_norm.weight"] = (head_width,)
+        shapes[f"{layer}.self_attn.o_proj.weight"] = (WIDTH, heads * head_width)
+        shapes |= {f"{layer}.mlp.{name}_proj.weight": (INNER, WIDTH) for name in ("gate", "up")}
+        shapes[f"{layer}.mlp.down_proj.weight"] = (WIDTH, INNER)
+        shapes |= {f"{layer}.{name}_layernorm.weight": (WIDTH,) for name in ("input", "post_attention")}
+    chat = (
+        "{% for turn in messages %}<|im_start|>{{ turn.role }}\n{{ turn.content + eos_token }}\n{% endfor %}"
+        "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+    )
+    return _write(folder, config, tokenizer, {"eos_token": "<|im_end|>", "chat_template": chat}, shapes, seed)
+
+
+WRITERS = {
+    "gpt2": write_tiny_gpt2,
+    "t5": write_tiny_t5,
+    "flan": partial(write_tiny_t5, gated=True),
+    "bart": write_tiny_bart,
+    "llama": write_tiny_llama,
+    "qwen2": partial(write_tiny_llama, model_type="qwen2"),
+    "qwen3": partial(write_tiny_llama, model_type="qwen3"),
+}

@@ -2,14 +2,17 @@
 # The 2023 study's settings and its four models. T5 has no loss to choose, so its three jobs share one training.
 preset:
   gpt2: {epochs: 5, batch_size: 8, lr: 5.0e-5}
-  t5: {epochs: 4, batch_size: 16, lr: 2.0e-4}
-  lead: {epochs: 1, batch_size: 1, lr: 0}
+  t5_base: {epochs: 4, batch_size: 16, lr: 2.0e-4}
+  t5: ${preset.t5_base}
+  flan_t5: ${preset.t5_base}
+  # Any other model gets GPT-2's settings.
+  chosen: ${oc.select:preset.${model.name},${preset.gpt2}}
 
 model:
-  lr: ${preset.${model.family}.lr}
+  lr: ${preset.chosen.lr}
 train:
-  epochs: ${preset.${model.family}.epochs}
-  batch_size: ${preset.${model.family}.batch_size}
+  epochs: ${preset.chosen.epochs}
+  batch_size: ${preset.chosen.batch_size}
 
 hydra:
   mode: MULTIRUN

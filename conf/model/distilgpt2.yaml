@@ -1,4 +1,2 @@
 name: distilgpt2
-family: gpt2
 checkpoint: distilbert/distilgpt2
-lr: 2.0e-4

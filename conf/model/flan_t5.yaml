@@ -1,4 +1,3 @@
 name: flan_t5
-family: t5
 checkpoint: google/flan-t5-small
 lr: 2.0e-4

@@ -1,4 +1,3 @@
 name: t5_base
-family: t5
 checkpoint: google-t5/t5-base
 lr: 2.0e-4

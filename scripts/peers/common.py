@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+_DROPOUT_NAMES = ("dropout", "pdrop", "dropout_rate")
+
 
 def read_task() -> dict[str, Any]:
     """The checkpoint's folder, the token ids, the shared settings and the peer's own."""
@@ -24,10 +26,15 @@ def timed() -> Iterator[None]:
 
 
 def load_model(task: dict[str, Any], **options: Any) -> Any:
-    from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
+    from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
-    kind: Any = AutoModelForCausalLM if task["family"] == "gpt2" else AutoModelForSeq2SeqLM
-    return kind.from_pretrained(task["folder"], attn_implementation=task.get("attention", "sdpa"), **options)
+    kind: Any = AutoModelForSeq2SeqLM if task["has_encoder"] else AutoModelForCausalLM
+    config = AutoConfig.from_pretrained(task["folder"])
+    config.update({name: task["dropout"] for name in config.to_dict() if name.endswith(_DROPOUT_NAMES)})
+    attention = task.get("attention", "sdpa")
+    return kind.from_pretrained(
+        task["folder"], config=config, attn_implementation=attention, **{"dtype": "float32"} | options
+    )
 
 
 def load_tokenizer(task: dict[str, Any]) -> Any:

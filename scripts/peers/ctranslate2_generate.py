@@ -22,7 +22,7 @@ def main() -> None:
     threads, new = int(os.environ["OMP_NUM_THREADS"]), task["new_tokens"]
     workers = threads if task["workers"] else 1
     options = {"compute_type": task["weights"], "inter_threads": workers, "intra_threads": threads // workers}
-    if task["family"] == "gpt2":
+    if not task["has_encoder"]:
         generator = ctranslate2.Generator(str(converted), **options)
         with timed():
             generator.generate_batch(

@@ -20,7 +20,7 @@ def weighted_nll(model: Any, prompt: list[int], summary: list[int], doc_weight: 
 def main() -> None:
     task = read_task()
     model = load_model(task).train()
-    doc_weight = task["doc_weight"] if task["family"] == "gpt2" else None
+    doc_weight = None if task["has_encoder"] else task["doc_weight"]
     steps = [task["examples"][start : start + 8] for start in range(0, len(task["examples"]), 8)]
     optimizer = torch.optim.AdamW(model.parameters(), task["lr"], weight_decay=0.01, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, len(steps))

@@ -1,4 +1,4 @@
-"""TRL's SFTTrainer for GPT-2, and Transformers' Seq2SeqTrainer for T5."""
+"""TRL's SFTTrainer for decoder-only models, with PEFT for LoRA, and Transformers' Seq2SeqTrainer for the others."""
 
 import tempfile
 from typing import Any
@@ -8,6 +8,7 @@ from datasets import Dataset
 
 
 def sft_trainer(task: dict[str, Any], settings: dict[str, Any]) -> Any:
+    from peft import LoraConfig
     from trl import SFTConfig, SFTTrainer
 
     rows = [
@@ -16,8 +17,14 @@ def sft_trainer(task: dict[str, Any], settings: dict[str, Any]) -> Any:
     ]
     # TRL has no weight between 0 and 1. Loss on every token is the same arithmetic.
     config = SFTConfig(completion_only_loss=task["doc_weight"] == 0, packing=task.get("packing", False), **settings)
+    rank = task["lora_rank"]
+    lora = LoraConfig("CAUSAL_LM", r=rank, lora_alpha=2 * rank, target_modules="all-linear") if rank else None
     return SFTTrainer(
-        load_model(task), config, train_dataset=Dataset.from_list(rows), processing_class=load_tokenizer(task)
+        load_model(task),
+        config,
+        train_dataset=Dataset.from_list(rows),
+        processing_class=load_tokenizer(task),
+        peft_config=lora,
     )
 
 
@@ -48,7 +55,7 @@ def main() -> None:
             "save_strategy": "no",
             "report_to": "none",
         }
-        trainer = (sft_trainer if task["family"] == "gpt2" else seq2seq_trainer)(task, settings)
+        trainer = (seq2seq_trainer if task["has_encoder"] else sft_trainer)(task, settings)
         with timed():
             trainer.train()
 

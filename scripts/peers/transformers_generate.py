@@ -8,13 +8,19 @@ def main() -> None:
     task = read_task()
     model = load_model(task, dtype=getattr(torch, task["precision"])).eval()
     tokenizer = load_tokenizer(task)
-    side = "left" if task["family"] == "gpt2" else "right"
+    side = "right" if task["has_encoder"] else "left"
     prompts, size, new = sorted(task["prompts"], key=len), task["batch"], task["new_tokens"]
     with timed(), torch.inference_mode():
         for start in range(0, len(prompts), size):
             batch = tokenizer.pad({"input_ids": prompts[start : start + size]}, padding_side=side, return_tensors="pt")
             model.generate(
-                **batch, do_sample=False, min_new_tokens=new, max_new_tokens=new, pad_token_id=tokenizer.pad_token_id
+                **batch,
+                do_sample=False,
+                num_beams=1,
+                no_repeat_ngram_size=0,
+                min_new_tokens=new,
+                max_new_tokens=new,
+                pad_token_id=tokenizer.pad_token_id,
             )
 
 

@@ -19,11 +19,13 @@ _SWEEPABLE = {
     "data.columns.summary",
     "eval.doc_type",
     "model.checkpoint",
+    "model.column",
     "run",
     "teacher.model",
 }
 _SINGLE = {
     "input",
+    "model.template",
     "output",
     "eval.encoder",
     "eval.judge",

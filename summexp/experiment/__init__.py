@@ -1,1 +1,1 @@
-"""What `train`, `evaluate` and `compare` share: planning a job, running it, and the sweep around it."""
+"""A job as three stages (train, predict, score), and sweeps of jobs. Start reading at job.py."""

@@ -1,20 +1,28 @@
 """A job from its config to its finished run."""
 
+import json
 import logging
 import os
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from hydra.core.hydra_config import HydraConfig
 
 from summexp.config import Config, flatten, job_dir
-from summexp.experiment.naming import job_name
+from summexp.experiment.description import axes_of
+from summexp.experiment.naming import job_name, model_label
 from summexp.experiment.plan import plan_job
 from summexp.experiment.sweep import SWEEP_VARIABLE, SWEPT_VARIABLE
+from summexp.tracking import tags
+
+if TYPE_CHECKING:
+    from summexp.experiment.results import Results
 
 log = logging.getLogger(__name__)
 
 
-def run(config: Config) -> None:
+def run(config: Config) -> "Results | None":
+    """A sweep's job gives nothing, since the sweep reports on all of them."""
     sweep = os.environ.get(SWEEP_VARIABLE)
     swept = os.environ[SWEPT_VARIABLE].split() if sweep else None
     hydra = HydraConfig.get()
@@ -25,17 +33,19 @@ def run(config: Config) -> None:
             _record_failure(config, job_name(config, hydra.overrides.task, swept), sweep, error)
         raise
     source = plan.stored.record.name if plan.stored and plan.stored.record else ""
-    name = job_name(plan.config, hydra.overrides.task, swept, source)
+    has_loss = bool(plan.system and not plan.system.model.prompter.has_encoder)
+    name = job_name(plan.config, hydra.overrides.task, swept, source, has_loss)
     log.info("%s", f"\nJob {int(hydra.job.num) + 1}: {name}" if sweep else name)
 
     # MLflow takes seconds to import, so it waits until the data and the checkpoint are known to be good.
-    from summexp.experiment.execution import run_job
+    from summexp.experiment.recording import Placement, record_job
+    from summexp.experiment.reporting import report_new_jobs
 
-    run_id = run_job(plan, name, job_dir(), sweep)
-    if not sweep:
-        from summexp.experiment.reporting import report_single
-
-        report_single(config, run_id, job_dir())
+    command = () if sweep else ((tags.COMMAND, json.dumps(list(hydra.overrides.task))),)
+    run_id = record_job(
+        plan, Placement(name, model_label(plan.config), job_dir(), sweep, axes_of(swept or []), command)
+    )
+    return None if sweep else report_new_jobs(config, run_id, job_dir())
 
 
 def _record_failure(config: Config, name: str, sweep: str, error: Exception) -> None:

@@ -1,24 +1,25 @@
-"""Everything about a job that can be known before a model is loaded, its identity included."""
+"""From a job's settings to the job itself. All that can be checked without a model's weights is checked here."""
 
 import logging
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
 
-from hydra.core.hydra_config import HydraConfig
-
-from summexp.analysis.factors import join_types
-from summexp.config import Config, flatten, groups, recomposed, typed_config, typed_keys
-from summexp.corpus.reading import describe_source
-from summexp.corpus.selection import digest, doc_types, label_key
+from summexp.config import Config, typed_keys
 from summexp.corpus.settings import as_list
-from summexp.experiment.chosen import chosen_model
-from summexp.experiment.naming import model_label
+from summexp.corpus.trained_on import TrainedOn
+from summexp.engine.device import Device, current_device
+from summexp.errors import UserError
+from summexp.experiment.chosen import as_stored, chosen_model
+from summexp.experiment.job import Job, Split
+from summexp.experiment.predict import ModelSystem, System
 from summexp.experiment.rows import JobRows, choose_rows
+from summexp.experiment.systems import ColumnSystem, LeadSystem, TeacherSystem
+from summexp.experiment.train import Trainer
 from summexp.metrics.scorers import scorers
 from summexp.models.checkpoints import Checkpoint, resolve_checkpoint
-from summexp.models.device import resolve_precision
-from summexp.tracking.identity import identify, scoring_code, training_code
+from summexp.models.lead import Lead
+from summexp.models.model import Model
+from summexp.models.readability import require_readable
+from summexp.models.settings import TrainSettings
 from summexp.tracking.stored import StoredModel
 
 log = logging.getLogger(__name__)
@@ -26,130 +27,97 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Plan:
-    config: Config  # as it takes effect
+    config: Config  # as it takes effect, with the defaults that follow from the model and the data filled in
     rows: JobRows
-    label: str = "lead"  # the model's name in a comparison
-    checkpoint: Checkpoint | None = None  # None for the lead baseline
+    job: Job
+    system: ModelSystem | None = None  # before any training; None without a checkpoint
     stored: StoredModel | None = None  # what task=evaluate scores, if `run` is set
 
     @property
-    def trains(self) -> bool:
-        return self.config.task.name == "train" and self.checkpoint is not None
-
-    @cached_property
-    def training_id(self) -> str:
-        """Of the weights. Names and paths are left out: only content counts."""
-        if self.checkpoint is None:
-            return identify(lead=digest(self.rows.train))
-        if not self.trains:
-            return identify(checkpoint=self.checkpoint.fingerprint, cap_from=digest(self.rows.train))
-        return identify(
-            checkpoint=self.checkpoint.fingerprint,
-            max_tokens=self.config.model.max_tokens,
-            settings=self._loss() | self._training(),
-            seed=self.config.seed,
-            rows=[digest(self.rows.train), digest(self.rows.validation)],
-            code=training_code(),
-        )
-
-    @cached_property
-    def job_id(self) -> str:
-        """Of the scores."""
-        config = self.config
-        model = [config.model.max_tokens, config.train.precision, self._loss(), self._decoding()]
-        return identify(
-            training=self.training_id,
-            model=model if self.checkpoint else None,
-            split=config.eval.split,
-            rows={split: digest(rows) for split, rows in self.rows.scored.items()},
-            code=scoring_code(),
-            scorers={scorer.name: scorer.identity(config.eval) for scorer in scorers(config.eval)},
-        )
-
-    def arm_settings(self) -> dict[str, str]:
-        """The settings that take effect, without the seed. Runs that agree on them are one arm of a comparison."""
-        config = self.config
-        settings: dict[str, Any] = {"model.name": self.label}
-        if self.trains or self.checkpoint is None:
-            settings |= {
-                "data.path": ",".join(as_list(config.data.path)) or "starter",
-                "data.doc_type": self._trained_types(),
-                "data.max_train_rows": config.data.max_train_rows,
-                "data.train_rows": digest(self.rows.train),
-            }
-        if self.checkpoint:
-            settings |= {
-                "task": "stored" if self.stored else config.task.name,
-                "model.checkpoint": config.model.checkpoint,
-                "model.revision": self.checkpoint.fingerprint,
-                "model.max_tokens": config.model.max_tokens,
-            }
-            settings |= self._loss() | self._training() if self.trains else {}
-            if self.stored and self.stored.record:
-                settings |= self.stored.record.job["settings"]
-            settings |= self._decoding() | {"eval.precision": config.train.precision, "code": scoring_code()}
-        return {key: str(value) for key, value in settings.items()}
-
-    def params(self) -> dict[str, Any]:
-        sections = ("task", "seed", "run", "data", "model", "loss", "train", "eval", "decode")
-        params = flatten({name: values for name, values in asdict(self.config).items() if name in sections})
-        params |= {"doc_type.name": self.config.doc_type.name, "data.digest": self.rows.digest}
-        return params | ({"model.revision": self.checkpoint.fingerprint} if self.checkpoint else {})
-
-    def _trained_types(self) -> str:
-        """As the data spells them, however they were typed."""
-        typed = set(map(label_key, as_list(self.config.data.doc_type)))
-        return join_types(doc_types(self.rows.train)) if typed and "all" not in typed else "all"
-
-    def _loss(self) -> dict[str, Any]:
-        return {"loss.doc_weight": self.config.loss.doc_weight} if self.config.model.family == "gpt2" else {}
-
-    def _training(self) -> dict[str, Any]:
-        return {key: value for key, value in flatten(self.config.train, "train").items() if key != "train.save_every_s"}
-
-    def _decoding(self) -> dict[str, Any]:
-        return flatten(self.config.decode, "decode")
+    def trainer(self) -> Trainer | None:
+        return self.job.subject if isinstance(self.job.subject, Trainer) else None
 
 
 def plan_job(config: Config) -> Plan:
-    stored = None if config.run is None else chosen_model(config)
-    if stored:
-        config = _as_stored(config, stored)
-    rows = choose_rows(config, stored.record.trained_on() if stored and stored.record else ())
-    if config.model.family == "lead":
-        return Plan(config, rows)
-    checkpoint = resolve_checkpoint(str(stored.folder if stored else config.model.checkpoint))
-    if checkpoint.family != config.model.family:
-        config = _with_family(config, checkpoint.family)
-    config = replace(config, train=replace(config.train, precision=resolve_precision(config.train.precision)))
-    return Plan(config, rows, model_label(config), checkpoint, stored)
+    for scorer in scorers(config.eval):
+        scorer.identity(config.eval)  # a judge that cannot be fetched is found before the training, not after it
+    if config.run is not None:
+        return _plan_stored(config, chosen_model(config))
+    if not config.model.has_checkpoint:
+        return plan_without_model(config, choose_rows(config))
+    choose_rows(config)  # a mistake in the data is found before a checkpoint is fetched
+    checkpoint = resolve_checkpoint(str(config.model.checkpoint))
+    rows = choose_rows(config, TrainedOn.read(checkpoint.folder))
+    # An untuned checkpoint gets the room that it would have had after training, and a tuned one keeps its own.
+    fitted_to = rows.train if config.task.name == "train" or not checkpoint.manifest else []
+    model = Model.of(checkpoint, config.model.prompt, config.model.max_tokens, fitted_to, _device(config).memory)
+    return _plan_model(config, rows, model.decoding_with(config.decode))
 
 
-def _as_stored(config: Config, stored: StoredModel) -> Config:
-    """A stored model is described by the settings that made it, not by this command's defaults."""
-    if stored.record is None:
-        model = replace(config.model, name=stored.folder.resolve().name, checkpoint=str(stored.folder))
-        return replace(config, model=model, decode=stored.decode)
-    made = typed_config(stored.record.job["config"])
-    data = config.data
-    if "data.path" not in typed_keys():
-        data = replace(data, path=made.data.path, columns=made.data.columns, encoding=made.data.encoding)
-        log.info("Scoring on the run's own data, %s. data.path names other rows.", describe_source(data))
+def plan_without_model(config: Config, rows: JobRows) -> Plan:
+    system: System = LeadSystem(Lead.fit(rows.train))
+    if config.model.family == "column":
+        system = ColumnSystem(str(config.model.column))
+    elif config.model.family == "teacher":
+        system = TeacherSystem(config.teacher, config.generate)
+    return Plan(config, rows, Job(system, _splits(config, rows, doc_weight=0)))
+
+
+def _plan_stored(config: Config, stored: StoredModel) -> Plan:
+    config = as_stored(config, stored)
+    rows = choose_rows(config, stored.trained_on())
+    retyped = any(key.startswith(("data.path", "data.columns")) for key in typed_keys())
+    if stored.record and not retyped and stored.record.params.get("data.digest") != rows.digest:
+        log.warning("That data has changed since the run, so these scores may not compare with the run's own.")
+    return replace(_plan_model(config, rows, stored.model), stored=stored)
+
+
+def _plan_model(config: Config, rows: JobRows, model: Model) -> Plan:
+    checkpoint, device, trains = model.checkpoint, _device(config), config.task.name == "train"
+    if trains and checkpoint.is_int8:
+        raise UserError("An int8 export cannot be trained. Set model.checkpoint to an export in the default format.")
+    model.limits(config.decode)  # an impossible output cap is refused before the training, not after it
+    read = [*(rows.train if trains else []), *(row for split in rows.scored.values() for row in split)]
+    require_readable(model, [f"{row.document}\n{row.summary}" for row in read], [row.place or row.id for row in read])
+    settings = _train_settings(config, checkpoint, device)
+    described = replace(
+        config.model,
+        family=checkpoint.family.name,
+        template=model.manifest.template,
+        max_tokens=model.manifest.max_tokens,
+    )
+    config = replace(config, model=described, train=settings)
+    precision = "int8" if checkpoint.is_int8 else device.precision(config.decode.precision or settings.precision)
+    system = ModelSystem(model, checkpoint.revision, precision, device.kind)
+    doc_weight = 0.0 if checkpoint.architecture.has_encoder else config.loss.doc_weight
+    subject = Trainer(system, settings, doc_weight, config.seed, rows.train, rows.validation) if trains else system
+    return Plan(config, rows, Job(subject, _splits(config, rows, doc_weight)), system)
+
+
+def _splits(config: Config, rows: JobRows, doc_weight: float) -> dict[str, Split]:
+    """Validation rows that only choose `run=best` are spared the costly work that this choice does not need."""
+    needed = [name for name in as_list(config.eval.metrics) if name == config.compare.metric]
+    spared = {name: Split(each, replace(config.eval, metrics=needed), None) for name, each in rows.scored.items()}
+    return spared | {config.eval.split: Split(rows.scored[config.eval.split], config.eval, doc_weight)}
+
+
+def _train_settings(config: Config, checkpoint: Checkpoint, device: Device) -> TrainSettings:
+    train, family = config.train, checkpoint.family
+    full_rate = family.lr if config.model.lr is None else config.model.lr
+    usual_rate = family.lora_lr if train.lora_rank and "model.lr" not in typed_keys() else full_rate
     return replace(
-        config,
-        data=data,
-        run=stored.record.id,
-        seed=made.seed,
-        model=made.model,
-        loss=made.loss,
-        train=replace(made.train, precision=config.train.precision),
-        decode=stored.decode,
+        train,
+        lr=usual_rate if train.lr is None else train.lr,
+        dropout=checkpoint.architecture.dropout if train.dropout is None else train.dropout,
+        precision=device.precision(train.precision),
     )
 
 
-def _with_family(config: Config, family: str) -> Config:
-    """`model.checkpoint` alone may name the other family, whose model then replaces a built-in one."""
-    if config.run:
-        return replace(config, model=replace(config.model, family=family))
-    built_in = HydraConfig.get().runtime.choices["model"] in groups()["model"]
-    return recomposed(*([f"model={family}"] if built_in else []), f"model.family={family}")
+def _device(config: Config) -> Device:
+    device = current_device()
+    if config.resources.gpus and device.kind != "gpu":
+        raise UserError(
+            "This job asked for a GPU and can use none; its log has what the libraries said. Install the `cuda` extra "
+            "(or `jax-cuda`, with KERAS_BACKEND=jax) and check the driver, or set resources.gpus=0."
+        )
+    return device

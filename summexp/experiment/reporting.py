@@ -1,54 +1,54 @@
 """What is written, stored and shown when jobs end."""
 
 import os
+import shlex
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
-from summexp.analysis.comparison import Comparison, compare_runs
+from summexp.analysis.comparison import compare_runs
 from summexp.config import Config, flatten
+from summexp.errors import StoreUnavailableError, UserError
+from summexp.experiment.baseline import add_baselines
+from summexp.experiment.results import Results
 from summexp.report.comparison import write_report
 from summexp.report.jobs import JobLine, jobs_text
 from summexp.report.terminal import comparison_text
 from summexp.terminal import printable
 from summexp.tracking import tags
-from summexp.tracking.jobs import TrackedRun
-from summexp.tracking.records import Record, children, get_record
+from summexp.tracking.liveness import end_dead_runs
+from summexp.tracking.lookup import jobs_of
+from summexp.tracking.records import Record
+from summexp.tracking.results import results_of
 from summexp.tracking.settings import TrackingSettings
 from summexp.tracking.store import Store, open_store
 
 
-@dataclass(frozen=True)
-class Report:
-    comparisons: list[Comparison]
-    files: list[Path]  # the page comes first
-
-
-def report(
-    jobs: Sequence[Record], config: Config, folder: Path, store: Store, keep: Callable[[Path], object] | None = None
-) -> Report:
-    """Write the jobs' report to `folder` and give each file to `keep`. Only then is it printed, which can fail."""
+def report(jobs: Sequence[Record], config: Config, folder: Path, store: Store, run_id: str | None = None) -> Results:
+    """Write the jobs' report to `folder` and, if there is one, to a run. Only then is it printed, which can fail."""
     lines = list(map(_line, jobs))
-    comparisons = compare_runs([record.result() for record in jobs if record.finished], config.compare)
+    comparisons = compare_runs(results_of(store, jobs), config.compare)
     to_store = _overrides(config.tracking)
     files = write_report(comparisons, folder, [(line.name, line.cause) for line in lines if line.cause], to_store)
-    if keep:
-        for file in files:
-            keep(file)
+    for file in files if run_id else ():
+        store.client.log_artifact(run_id, str(file))
     places = f"Report: {printable(str(files[0]))}\nRuns:   {store.how_to_browse()}"
     _print(f"\n{jobs_text(lines)}\n{comparison_text(comparisons, to_store)}\n{places}")
-    return Report(comparisons, files)
+    return Results(files[0], comparisons, jobs)
 
 
-def report_sweep(sweep: TrackedRun, config: Config, folder: Path) -> Report:
-    return report(children(sweep.store, sweep.id), config, folder, sweep.store, sweep.log_artifact)
-
-
-def report_single(config: Config, run_id: str, folder: Path) -> Report:
-    store = open_store(config.tracking)
-    return report([get_record(store, run_id)], config, folder, store, partial(store.client.log_artifact, run_id))
+def report_new_jobs(config: Config, run_id: str, folder: Path) -> Results:
+    """Adds the baseline to a sweep or a single job that has just ended, and reports on them."""
+    try:
+        store = open_store(config.tracking)
+        end_dead_runs(store)
+        add_baselines(jobs_of(store, [run_id]), config.tracking, run_id, folder)
+        return report(jobs_of(store, [run_id]), config, folder, store, run_id)
+    except StoreUnavailableError as error:
+        command = shlex.join(["summexp", "task=compare", f"compare.runs={run_id}", *_overrides(config.tracking)])
+        raise UserError(
+            f"{error} No work is lost. Once it is back, this sends the records and reports: {command}"
+        ) from None
 
 
 def _overrides(tracking: TrackingSettings) -> list[str]:

@@ -1,87 +1,51 @@
 """A sweep: its jobs are checked together, run under one parent run, and compared at the end."""
 
-import logging
-from dataclasses import replace
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from omegaconf import DictConfig
 
-from summexp.config import SCORED_TASKS, Config, TaskSettings, typed_config
-from summexp.corpus.selection import digest
+from summexp.config import SCORED_TASKS, Config
 from summexp.errors import UserError
+from summexp.experiment.description import axes_of
 from summexp.experiment.grid import add_doc_type_sweep, job_config, job_overrides, swept_keys
 from summexp.experiment.naming import sweep_name
 from summexp.experiment.rows import choose_rows
-from summexp.models.settings import ModelSettings
 from summexp.tracking import tags
 
 if TYPE_CHECKING:
-    from summexp.tracking.records import Record
-
-log = logging.getLogger(__name__)
+    from summexp.experiment.results import Results
 
 SWEEP_VARIABLE = "SUMMEXP_SWEEP"  # the parent run
 SWEPT_VARIABLE = "SUMMEXP_SWEPT"  # the settings that vary
 
 
 class Sweep:
-    def __init__(self, config: Config, overrides: list[str], folder: Path, jobs: int) -> None:
+    def __init__(self, config: Config, overrides: list[str], folder: Path, jobs: list[list[str]]) -> None:
         from summexp.tracking.jobs import TrackedRun
 
         self._config = config
         self._folder = folder
         self.run = TrackedRun(config.tracking, sweep_name(overrides), "sweep")
-        self.run.log_params({"overrides": " ".join(overrides), "jobs": jobs})
+        self.run.log_params(
+            {"overrides": " ".join(overrides), "jobs": len(jobs), "axes": " ".join(axes_of(swept_keys(jobs)))}
+        )
+        self.run.set_tags({tags.COMMAND: json.dumps(overrides)})
 
-    def finish(self, failed: bool) -> None:
-        from summexp.experiment.reporting import report_sweep
-        from summexp.tracking.liveness import end_dead_runs
-        from summexp.tracking.records import children
+    def finish(self, failed: bool) -> "Results":
+        from summexp.experiment.reporting import report_new_jobs
 
         status = "FAILED"
         try:
-            end_dead_runs(self.run.store)
-            self._add_baselines(children(self.run.store, self.run.id))
-            report_sweep(self.run, self._config, self._folder)
+            results = report_new_jobs(self._config, self.run.id, self._folder)
             status = "FAILED" if failed else "FINISHED"
         finally:
             self.run.end(status)
+        return results
 
     def abandon(self) -> None:
         self.run.end("KILLED")
-
-    def _add_baselines(self, jobs: list["Record"]) -> None:
-        """Score the lead baseline on each set of rows that the sweep scored."""
-        finished = [record for record in jobs if record.finished]
-        covered = {record.job["rows_digest"] for record in finished if record.job["family"] == "lead"}
-        # Training rows set the lead's length, so a job that trained on the mix is the best model for it.
-        for record in sorted(finished, key=lambda record: record.job["settings"].get("data.doc_type") != "all"):
-            if record.job["rows_digest"] not in covered:
-                covered.add(record.job["rows_digest"])
-                log.info("\nBaseline: lead")
-                try:
-                    self._add_baseline(record, self._folder / f"lead-{len(covered)}")
-                except UserError as error:
-                    log.warning("The report goes without this baseline. %s", error)
-
-    def _add_baseline(self, beside: "Record", folder: Path) -> None:
-        from summexp.experiment.execution import run_job
-        from summexp.experiment.plan import Plan
-
-        config = replace(
-            typed_config(beside.job["config"]),
-            task=TaskSettings("evaluate"),
-            model=ModelSettings(name="lead", family="lead"),
-            run=None,
-            tracking=self._config.tracking,
-        )
-        scored_again = beside.job["config"]["run"] and tags.MODEL_RUN in beside.tags
-        rows = choose_rows(config, beside.trained_on() if scored_again else ())
-        if digest(rows.scored[config.eval.split]) != beside.job["rows_digest"]:
-            raise UserError("The data changed during the sweep.")
-        run_id = run_job(Plan(config, rows), "lead", folder, self.run.id)
-        self.run.store.client.set_tag(run_id, tags.BASELINE, "true")
 
 
 def open_sweep(values: DictConfig) -> Sweep | None:
@@ -97,7 +61,7 @@ def open_sweep(values: DictConfig) -> Sweep | None:
     if any(config.tracking != scored[0].tracking for config in scored):
         raise UserError("A sweep's runs are stored together, so tracking.uri and tracking.experiment take one value.")
     _require_one_viable(scored)
-    sweep = Sweep(scored[0], list(values.hydra.overrides.task), Path(values.hydra.sweep.dir), len(configs))
+    sweep = Sweep(scored[0], list(values.hydra.overrides.task), Path(values.hydra.sweep.dir), jobs)
     # Every launcher composes its jobs with these overrides, so they reach other machines too.
     for name, value in ((SWEEP_VARIABLE, sweep.run.id), (SWEPT_VARIABLE, " ".join(swept_keys(jobs)))):
         values.hydra.overrides.hydra.append(f"++hydra.job.env_set.{name}='{value}'")
@@ -117,8 +81,8 @@ def _require_one_viable(configs: list[Config]) -> None:
             continue
         try:
             choose_rows(config)
-            if config.model.checkpoint:
-                resolve_checkpoint(config.model.checkpoint)
+            if config.model.has_checkpoint:
+                resolve_checkpoint(str(config.model.checkpoint))
         except UserError as error:
             errors[needs] = error
         else:

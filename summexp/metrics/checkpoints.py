@@ -1,17 +1,14 @@
 """The checkpoint of a model that scores: a BERT or DeBERTa-v3 encoder, in a folder or on the Hugging Face Hub."""
 
 import hashlib
-import logging
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from summexp.corpus.settings import local_path
 from summexp.errors import UserError
-from summexp.models.checkpoints import read_json
-
-log = logging.getLogger(__name__)
+from summexp.models import hub
+from summexp.models.files import read_json
 
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
 # Options that change the arithmetic: Transformers' default, and the value that graph.py implements.
@@ -46,11 +43,13 @@ class EncoderCheckpoint:
 def open_encoder(name: str, setting: str, further_files: tuple[str, ...] = ()) -> EncoderCheckpoint:
     """Only the first use of a Hub id needs the network. An unsupported model is refused before its weights come."""
     is_folder = bool(name) and local_path(name).is_dir()
-    folder = local_path(name) if is_folder else _fetch(name, setting, CONFIG, None).parent
+    folder = local_path(name) if is_folder else hub.snapshot(name, None, setting)
     config = _supported_config(folder, name, setting)
     files = (CONFIG, TOKENIZER, *further_files, WEIGHTS)
+    if not is_folder:
+        hub.complete(name, folder, [*files, "tokenizer_config.json"], setting)
     for file in files:
-        if not (folder / file if is_folder else _fetch(name, setting, file, folder.name)).is_file():
+        if not (folder / file).is_file():
             raise _refusal(name, setting, f"has no {file}")
     return EncoderCheckpoint(name, setting, folder, config, _digest(folder, files) if is_folder else folder.name)
 
@@ -79,23 +78,3 @@ def _digest(folder: Path, files: tuple[str, ...]) -> str:
         with (folder / name).open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
-
-
-def _fetch(hub_id: str, setting: str, file: str, revision: str | None) -> Path:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache, utils
-
-    try:
-        utils.validate_repo_id(hub_id)
-        if isinstance(cached := try_to_load_from_cache(hub_id, file, revision=revision), str):
-            return Path(cached)
-        if file == WEIGHTS:
-            log.info("Downloading %s", hub_id)
-        return Path(hf_hub_download(hub_id, file, revision=revision))
-    except errors.RemoteEntryNotFoundError as error:
-        raise _refusal(hub_id, setting, f"has no {file}") from error
-    except (errors.HFValidationError, errors.HfHubHTTPError, OSError) as error:
-        raise UserError(
-            f"{hub_id!r} is not a folder, and its {file} could not be fetched from the Hugging Face Hub "
-            f"({type(error).__name__}). Check {setting} and the connection, and set HF_TOKEN for a private model."
-        ) from error

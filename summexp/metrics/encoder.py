@@ -1,7 +1,6 @@
 """Runs an encoder with ONNX Runtime in float32. Each text runs alone, so its result depends on no other."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -10,9 +9,9 @@ import numpy as np
 from tokenizers import Encoding, Tokenizer
 from tqdm import tqdm
 
+from summexp.engine.process import thread_count
 from summexp.metrics.checkpoints import TOKENIZER, EncoderCheckpoint
 from summexp.metrics.graph import EncoderGraph
-from summexp.models.device import thread_count
 
 Source = TypeVar("Source")
 Result = TypeVar("Result")
@@ -56,8 +55,6 @@ def in_threads(
 
 
 def _session(graph: EncoderGraph) -> Any:
-    # ONNX Runtime reports to its maker unless this is set before it is imported.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

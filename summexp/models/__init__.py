@@ -1,1 +1,1 @@
-"""GPT-2, T5 and the lead baseline: the only Keras code."""
+"""What a model is: families, checkpoints, tokenizing and baselines. Nothing here imports TensorFlow."""

@@ -1,132 +1,150 @@
-"""Finds a Hugging Face checkpoint, on disk or on the Hub, and checks that it can be used."""
+"""A model's folder in Hugging Face's format: finding it, and checking that the engine can run it."""
 
 import hashlib
-import json
-import logging
-import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from safetensors import SafetensorError, safe_open
+
+from summexp.corpus import trained_on
 from summexp.corpus.settings import local_path
 from summexp.errors import UserError
+from summexp.models import hub
+from summexp.models.architecture import Architecture
+from summexp.models.families import FAMILIES
+from summexp.models.families.family import Family
+from summexp.models.files import read_json
+from summexp.models.manifest import MANIFEST_FILE, Manifest, read_manifest
 
-logger = logging.getLogger(__name__)
-
-TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json")
-_SMALL_FILES = ("config.json", "summexp.json", *TOKENIZER_FILES)
-_WEIGHTS, _WEIGHT_INDEX = "model.safetensors", "model.safetensors.index.json"
-# Options that change the arithmetic, with the values that summexp implements. The first is Transformers' default.
-_SUPPORTED: dict[str, dict[str, tuple[Any, ...]]] = {
-    "gpt2": {
-        "activation_function": ("gelu_new", "gelu_pytorch_tanh", "gelu_fast"),
-        "scale_attn_weights": (True,),
-        "scale_attn_by_inverse_layer_idx": (False,),
-        "add_cross_attention": (False,),
-        "tie_word_embeddings": (True,),
-    },
-    "t5": {"feed_forward_proj": ("relu", "gated-gelu", "gated-relu"), "relative_attention_num_buckets": (32,)},
-}
+TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja")
+WEIGHTS_FILE, ADAPTER_FILE = "model.safetensors", "adapter.safetensors"
+INT8_FILES = ("prefill.onnx", "step.onnx", "int8.bin")
+_WEIGHT_INDEX = "model.safetensors.index.json"
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     folder: Path
-    family: str
-    fingerprint: str  # the Hub revision, or a digest of a folder's content
+    family: Family
+    config: dict[str, Any]
+    manifest: Manifest | None  # None unless summexp wrote the folder
+    hub_id: str | None = None
+
+    @property
+    def is_int8(self) -> bool:
+        return (self.folder / INT8_FILES[0]).exists()
+
+    @property
+    def is_adapter(self) -> bool:
+        return bool(self.manifest and self.manifest.base)
+
+    @cached_property
+    def architecture(self) -> Architecture:
+        if self.is_adapter:
+            return self.base.architecture
+        architecture = self.family.describe(self.config)
+        if self.family.head_is_optional and not self.is_int8 and "lm_head.weight" not in self.tensor_files:
+            return replace(architecture, tied=True)
+        return architecture
+
+    @cached_property
+    def tensor_files(self) -> dict[str, Path]:
+        """The file that holds each tensor."""
+        found: dict[str, Path] = {}
+        for path in self.weight_files:
+            try:
+                with safe_open(path, "numpy") as file:
+                    found |= dict.fromkeys(file.keys(), path)
+            except SafetensorError as error:
+                raise self.damaged(str(error)) from error
+        return found
+
+    @cached_property
+    def revision(self) -> str:
+        """The Hub's commit, or a digest of the weights, the configuration and the tokenizer."""
+        if self.hub_id:
+            return self.folder.name
+        digest = hashlib.sha256(self.manifest.base.revision.encode() if self.manifest and self.manifest.base else b"")
+        for path in [*(self.folder / name for name in ("config.json", *TOKENIZER_FILES)), *self.weight_files]:
+            if path.is_file():
+                with path.open("rb") as file:
+                    digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()
+
+    @cached_property
+    def base(self) -> "Checkpoint":
+        """The checkpoint that a LoRA adapter changes, exactly as it was in training."""
+        assert self.manifest and self.manifest.base
+        name, revision = self.manifest.base.checkpoint, self.manifest.base.revision
+        is_folder = Path(name).is_absolute()
+        base = None if is_folder and not Path(name).is_dir() else resolve_checkpoint(name, revision)
+        if base is None or base.revision != revision:
+            raise UserError(
+                f"This model is a LoRA adapter for {name}, which is gone or has changed. Put that folder back as it "
+                "was. An export holds both, and does not need it."
+            )
+        return base
+
+    def damaged(self, cause: str) -> UserError:
+        return UserError(f"The weights in {self.folder} are damaged: {cause}. Fetch or export the model again.")
+
+    @property
+    def weight_files(self) -> list[Path]:
+        if self.is_int8:
+            return [self.folder / name for name in INT8_FILES]
+        return [self.folder / ADAPTER_FILE] if self.is_adapter else _full_weights(self.folder)
 
 
-def resolve_checkpoint(hub_id_or_folder: str | Path) -> Checkpoint:
+def resolve_checkpoint(hub_id_or_folder: str | Path, revision: str | None = None) -> Checkpoint:
     """A Hub id is served from the cache when it is there, so that only its first use needs the network."""
-    folder = local_path(hub_id_or_folder)
+    name, folder = str(hub_id_or_folder), local_path(hub_id_or_folder)
     if folder.is_dir():
-        return Checkpoint(folder.resolve(), read_config(folder)["model_type"], _digest(folder))
-    folder = _snapshot(str(hub_id_or_folder))
-    return Checkpoint(folder, read_config(folder)["model_type"], folder.name)
+        return _open(folder.resolve())
+    # The configuration comes first, so that an unsupported model is refused before its weights are fetched.
+    folder = hub.snapshot(name, revision)
+    _family_of(read_json(folder / "config.json"), name)
+    weights = [WEIGHTS_FILE, _WEIGHT_INDEX, "model-*-of-*.safetensors"]
+    hub.complete(name, folder, [*TOKENIZER_FILES, MANIFEST_FILE, trained_on.FILE_NAME, *weights])
+    return _open(folder, name)
 
 
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        content = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise UserError(f"Cannot read {path} ({error}). Restore the file, or choose another model.") from error
-    if not isinstance(content, dict):
-        raise UserError(f"{path} does not hold a JSON object. Restore the file, or choose another model.")
-    return content
+def _open(folder: Path, hub_id: str | None = None) -> Checkpoint:
+    _require_files(folder, [folder / "config.json", folder / "tokenizer.json"])
+    config = read_json(folder / "config.json")
+    checkpoint = Checkpoint(folder, _family_of(config, str(folder)), config, read_manifest(folder), hub_id)
+    _require_files(folder, checkpoint.weight_files)
+    return checkpoint
 
 
-def write_json(path: Path, content: dict[str, Any]) -> None:
-    # The old file may be a link to another model's, which must stay as it is.
-    path.unlink(missing_ok=True)
-    path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+def _full_weights(folder: Path) -> list[Path]:
+    if (folder / WEIGHTS_FILE).exists() or not (folder / _WEIGHT_INDEX).exists():
+        return [folder / WEIGHTS_FILE]
+    return [folder / Path(name).name for name in sorted(set(read_json(folder / _WEIGHT_INDEX)["weight_map"].values()))]
 
 
-def read_config(folder: Path) -> dict[str, Any]:
-    """The configuration of a complete checkpoint of a supported architecture."""
-    if missing := _missing_files(folder):
+def _require_files(folder: Path, paths: list[Path]) -> None:
+    if missing := [path.name for path in paths if not path.is_file()]:
         raise UserError(
             f"The checkpoint in {folder} has no {' and no '.join(missing)}. Set model.checkpoint to a Hugging Face "
             "model with safetensors weights and a tokenizer.json (Transformers' save_pretrained writes both)."
         )
-    return _supported_config(folder / "config.json", str(folder))
 
 
-def weight_files(folder: Path) -> list[Path]:
-    if (folder / _WEIGHTS).exists() or not (folder / _WEIGHT_INDEX).exists():
-        return [folder / _WEIGHTS]
-    return [folder / Path(name).name for name in sorted(set(read_json(folder / _WEIGHT_INDEX)["weight_map"].values()))]
-
-
-def _missing_files(folder: Path) -> list[str]:
-    needed = [folder / "config.json", folder / "tokenizer.json", *weight_files(folder)]
-    return [path.name for path in needed if not path.is_file()]
-
-
-def _supported_config(path: Path, name: str) -> dict[str, Any]:
-    config = read_json(path)
-    family = config.get("model_type")
-    remedy = "Set model.checkpoint to a GPT-2, T5 or Flan-T5 model."
-    if family not in _SUPPORTED:
-        raise UserError(f"{name} is a model of type {family!r}, which summexp cannot run. {remedy}")
-    for option, values in _SUPPORTED[family].items():
-        if config.get(option, values[0]) not in values:
-            raise UserError(f"{name} has {option}={config[option]!r}, which summexp does not implement. {remedy}")
-    if family == "t5" and config.get("num_decoder_layers") not in (None, config.get("num_layers", 6)):
-        raise UserError(f"{name} has an encoder and a decoder of different depths, which KerasHub lacks. {remedy}")
-    return config
-
-
-def _digest(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in [*(folder / name for name in _SMALL_FILES), *weight_files(folder)]:
-        if path.is_file():
-            with path.open("rb") as file:
-                digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
-
-
-def _snapshot(hub_id: str) -> Path:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    import huggingface_hub as hub
-    from huggingface_hub import errors, utils
-
+def _family_of(config: dict[str, Any], name: str) -> Family:
+    titles = ", ".join(family.title for family in FAMILIES.values())
+    remedy = f"Set model.checkpoint to a model of one of these architectures: {titles}."
+    family = FAMILIES.get(str(config.get("model_type")))
+    if family is None:
+        raise UserError(f"{name} is a model of type {config.get('model_type')!r}, which summexp cannot run. {remedy}")
     try:
-        utils.validate_repo_id(hub_id)
-        cached = hub.try_to_load_from_cache(hub_id, "config.json")
-        if isinstance(cached, str) and not _missing_files(Path(cached).parent):
-            return Path(cached).parent
-        # The configuration comes first, so that an unsupported model is refused before its weights are fetched.
-        _supported_config(Path(hub.hf_hub_download(hub_id, "config.json")), hub_id)
-        logger.info("Downloading %s", hub_id)
-        patterns = [*_SMALL_FILES, _WEIGHTS, _WEIGHT_INDEX, "model-*-of-*.safetensors"]
-        return Path(hub.snapshot_download(hub_id, allow_patterns=patterns))
-    except (errors.HFValidationError, errors.RepositoryNotFoundError, errors.RemoteEntryNotFoundError) as error:
-        raise UserError(
-            f"{hub_id!r} is neither a folder nor a model on the Hugging Face Hub that you can read. "
-            "Check model.checkpoint, and set HF_TOKEN for a private model."
-        ) from error
-    except (OSError, errors.HfHubHTTPError) as error:
-        raise UserError(
-            f"{hub_id!r} is not a folder, is not in the cache, and could not be fetched from the Hugging Face Hub "
-            f"({type(error).__name__}). Check model.checkpoint and the connection."
-        ) from error
+        for option, values in family.supported(config).items():
+            section, _, key = option.rpartition(".")
+            value = ((config.get(section) or {}) if section else config).get(key, values[0])
+            if value not in values:
+                raise UserError(f"{name} has {option}={value!r}, which summexp does not implement. {remedy}")
+        family.describe(config)
+    except (KeyError, TypeError, ZeroDivisionError) as error:
+        raise UserError(f"The config.json of {name} is damaged ({error!r}). Fetch or export it again.") from error
+    return family

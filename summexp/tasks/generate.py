@@ -11,7 +11,7 @@ from summexp.config import CONF_DIR, Config
 from summexp.corpus.settings import local_path
 from summexp.corpus.writing import DATASET_COLUMNS
 from summexp.synthesis.estimate import estimate, sample_prompts
-from summexp.synthesis.folder import open_folder, save
+from summexp.synthesis.folder import DATASET_FILE, open_folder, save
 from summexp.synthesis.journal import Journal
 from summexp.synthesis.pipeline import generate
 from summexp.synthesis.plan import Plan, make_plan
@@ -29,7 +29,7 @@ _HINTS = {
 _TYPE_SETTINGS = ("share", "min_words", "max_words", "temperature", "slots")
 
 
-def run(config: Config) -> None:
+def run(config: Config) -> Path | None:
     hints = dict(_HINTS)
     if config.doc_type.name == ALL_TYPES and not config.generate.prompts_file:
         hints |= {f"doc_type.{name}": "It applies to one type, so set doc_type as well." for name in _TYPE_SETTINGS}
@@ -39,10 +39,11 @@ def run(config: Config) -> None:
     plan = make_plan(config.doc_type, config.generate, [CONF_DIR, *folders])
     if config.generate.dry_run:
         _preview(plan, config)
-        return
+        return None
     folder = local_path(config.generate.dir)
     with open_folder(folder) as journal:
         _generate(plan, config, folder, journal)
+    return folder / DATASET_FILE
 
 
 def _generate(plan: Plan, config: Config, folder: Path, journal: Journal) -> None:

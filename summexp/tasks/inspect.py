@@ -1,6 +1,7 @@
 """`task=inspect`: what a dataset is like, before anything is trained on it."""
 
 from pathlib import Path
+from typing import Any
 
 from summexp.config import Config, job_dir
 from summexp.corpus.dataset import load_dataset
@@ -14,7 +15,7 @@ from summexp.report.dataset_card import STATS_FILE, stored_provenance, write_car
 from summexp.report.dataset_table import print_dataset
 
 
-def run(config: Config) -> None:
+def run(config: Config) -> dict[str, Any]:
     folder = local_path(config.output or job_dir())
     provenance = stored_provenance(folder)
     _check_output(folder, as_list(config.data.path), holds_generation=bool(provenance))
@@ -27,6 +28,7 @@ def run(config: Config) -> None:
     page = write_card(stats, folder, provenance)
     print_dataset(stats)
     print(f"Page:       {page}\nStatistics: {page.with_name(STATS_FILE)}")
+    return stats
 
 
 def _check_output(folder: Path, inputs: list[str], holds_generation: bool) -> None:

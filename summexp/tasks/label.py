@@ -32,7 +32,7 @@ _HINTS = {
 }
 
 
-def run(config: Config) -> None:
+def run(config: Config) -> Path | None:
     datasets.refuse_unread("label", ("input", "data.columns", "data.encoding", "data.summary_list"), _HINTS)
     folder = local_path(config.generate.dir)
     documents = _read(config, folder)
@@ -49,9 +49,10 @@ def run(config: Config) -> None:
             expected = estimate_labelling(texts, config.teacher, config.generate, journal, config.seed)
         print(f"Rows:     {len(documents):,}\n{expected.describe(config.teacher)}")
         print("Rejected replies add to this. Nothing was sent.")
-        return
+        return None
     with open_folder(folder) as journal:
         _label(documents, texts, config, folder, journal)
+    return folder / DATASET_FILE
 
 
 def _read(config: Config, folder: Path) -> list[Document]:

@@ -11,17 +11,18 @@ from summexp.tracking import tags
 from summexp.tracking.provenance import installed_version
 
 if TYPE_CHECKING:
-    from summexp.models.summarizer import Summarizer
+    from summexp.api import LoadedModel
 
-_REQUIREMENTS = ("tensorflow", "keras", "keras-hub", "tokenizers", "safetensors", "huggingface-hub", "numpy", "tqdm")
+_REQUIREMENTS = ("tokenizers", "safetensors", "numpy", "optree", "anyascii", "regex", "psutil", "tqdm")
+_RUNTIMES = {"int8": ("onnxruntime",), "keras": ("tensorflow", "keras", "huggingface-hub")}
 
 
 def weights_folder(model: Path) -> Path:
     return model / "data" / tags.WEIGHTS
 
 
-def describe_model(model: Path, run_id: str) -> None:
-    """Write MLflow's files around the weights that are already in `weights_folder(model)`."""
+def describe_model(model: Path, run_id: str | None, runtime: str = "keras", data: str = f"data/{tags.WEIGHTS}") -> None:
+    """Write MLflow's files around the weights that are already in `model / data`."""
     from mlflow import pyfunc
     from mlflow.models import Model, ModelSignature
     from mlflow.types import ColSpec, Schema
@@ -29,12 +30,10 @@ def describe_model(model: Path, run_id: str) -> None:
 
     signature = ModelSignature(Schema([ColSpec("string", "document")]), Schema([ColSpec("string", "summary")]))
     description = Model(artifact_path=tags.MODEL, run_id=run_id, signature=signature)
-    pyfunc.add_to_model(
-        description, loader_module=__name__, data=f"data/{tags.WEIGHTS}", code="code", python_env="python_env.yaml"
-    )
+    pyfunc.add_to_model(description, loader_module=__name__, data=data, code="code", python_env="python_env.yaml")
     description.save(str(model / "MLmodel"))
     _PythonEnv.current().to_yaml(model / "python_env.yaml")
-    pins = [f"{name}=={installed_version(name)}\n" for name in ("mlflow", *_REQUIREMENTS)]
+    pins = [f"{name}=={installed_version(name)}\n" for name in ("mlflow", *_REQUIREMENTS, *_RUNTIMES[runtime])]
     (model / "requirements.txt").write_text("".join(pins), encoding="utf-8")
     # summexp is not in a package index, so the model carries the source that loads it.
     leave_out = shutil.ignore_patterns("__pycache__", "starter", "conf")
@@ -42,7 +41,7 @@ def describe_model(model: Path, run_id: str) -> None:
 
 
 class _ServedSummarizer:
-    def __init__(self, summarizer: "Summarizer") -> None:
+    def __init__(self, summarizer: "LoadedModel") -> None:
         self._summarizer = summarizer
 
     def predict(self, model_input: Any) -> Any:
@@ -54,6 +53,6 @@ class _ServedSummarizer:
 
 def _load_pyfunc(folder: str) -> _ServedSummarizer:
     """MLflow calls this by name."""
-    from summexp.models.summarizer import Summarizer
+    from summexp.api import load
 
-    return _ServedSummarizer(Summarizer.load(Path(folder)))
+    return _ServedSummarizer(load(Path(folder).absolute()))

@@ -1,21 +1,27 @@
 """The tags and artifact names under which runs are stored. Later releases must go on reading them."""
 
-FORMAT_VERSION = "1"
+FORMAT_VERSION = "2"
 
 FORMAT = "summexp.format"
 KIND = "summexp.kind"  # sweep, job (a scored model) or generate
-JOB_ID = "summexp.job_id"  # digest of all that decides a job's scores
-TRAINING_ID = "summexp.training_id"  # digest of all that decides its weights; only on the run that stores them
+COMMAND = "summexp.command"  # a sweep's or a single job's overrides, as a JSON list
+STAGES = "summexp.stages"  # the keys of the stages whose results the run holds
+TRAINING_ID = "summexp.training_id"  # the key of the train stage; only on the run that stores the weights
 MODEL_RUN = "summexp.model_run"  # the run that stores this job's model
 REUSED_FROM = "summexp.reused_from"
-BASELINE = "summexp.baseline"  # a lead run that the sweep added itself
+BASELINE = "summexp.baseline"  # a lead run that summexp added itself
 VALIDATION_ROWS = "summexp.validation_rows"
 ERROR = "summexp.error"
 PROCESS = "summexp.process"
 PARENT = "mlflow.parentRunId"
 
+CURVE = "validation/summary_nll"
+FINAL_NLL = "validation/final_summary_nll"  # of a trained model, on all the scored validation rows
+
 PREDICTIONS = "predictions.jsonl"
+VALIDATION_PREDICTIONS = "validation_predictions.jsonl"
 JOB = "job.json"
-TRAINED_ON = "trained_on.txt"  # a hash of each training document
+STAGE_RESULTS = "stages.json"
+EXACT_PRINTS = "trained_on.txt"  # in version 1, a hash of each training document
 MODEL = "model"
 WEIGHTS = "checkpoint"  # the Hugging Face folder inside the MLflow model's data/

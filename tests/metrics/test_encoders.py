@@ -96,7 +96,7 @@ def test_a_damaged_or_missing_file_is_named(tmp_path, file):
 
 
 def test_a_missing_folder_names_its_setting(tiny):
-    with pytest.raises(UserError, match=r"not a folder.*eval\.judge"):
+    with pytest.raises(UserError, match=r"neither a folder.*eval\.judge"):
         FaithfulnessScorer().identity(replace(tiny, judge="./no/such/folder"))
 
 

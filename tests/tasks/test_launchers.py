@@ -45,8 +45,7 @@ def test_every_launcher_gives_the_same_scores_to_a_shared_server(project, tmp_pa
     with mlflow_server(tmp_path / "server") as uri:
         for launcher in ([], ["cluster=ray"], ["cluster=processes"]):
             settings = ["loss=equal,double", "resources.cpus=1", "force=true", f"tracking.uri={uri}"]
-            # The checkpoint is not of this model's family, so that each worker has to compose its settings again.
-            outcome = run_process("-m", *GPT2, "model=t5", *settings, *launcher, env=loopback_only)
+            outcome = run_process("-m", *GPT2, *settings, *launcher, env=loopback_only)
             assert outcome.code == 0, outcome.err
             assert "Loss:" in outcome.out
         results = [

@@ -2,13 +2,17 @@ import json
 import os
 import shutil
 import subprocess
-import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from tests.commands import COMMAND, GPT2, ROOT, predictions, runs, scores, store, trained, wait_for, write_rows
+from tests.commands import COMMAND, GPT2, predictions, runs, scores, store, trained, wait_for, write_rows
 from tests.tiny_models import write_tiny_gpt2
+
+
+def interrupt(*arguments):
+    raise KeyboardInterrupt
 
 
 def test_a_repeated_sweep_links_the_finished_jobs(summexp):
@@ -61,18 +65,53 @@ def test_a_run_that_was_deleted_or_lost_its_model_is_not_reused(summexp, one_run
     assert [trained(run) for run in runs()] == [True, True]
 
 
-@pytest.mark.slow
-def test_an_edited_loss_is_never_served_from_an_old_run(one_run, tmp_path):
-    copy = tmp_path / "checkout"
-    for name in ("summexp", "conf"):
-        shutil.copytree(ROOT / name, copy / name)
-    shutil.copy(ROOT / "run.py", copy)
-    command = [sys.executable, copy / "run.py", *GPT2]
-    subprocess.run(command, check=True, capture_output=True)
-    with (copy / "summexp/models/loss.py").open("a") as file:
-        file.write("\nEDITED = True\n")
-    subprocess.run(command, check=True, capture_output=True)
-    assert [trained(run) for run in runs()] == [True, False, True]
+def test_a_stage_runs_again_only_for_its_own_inputs_or_version(summexp, one_run, monkeypatch):
+    from summexp.engine.summarizer import Summarizer
+    from summexp.experiment.predict import PredictInputs
+    from summexp.experiment.train import TrainInputs
+    from summexp.metrics.scorers import RougeScorer
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Summarizer, "__init__", None)  # no model may be loaded
+        patch.setattr(RougeScorer, "version", 99)
+        summexp(*GPT2)
+    with monkeypatch.context() as patch:
+        patch.setattr(Summarizer, "summarize", None)
+        summexp(*GPT2, "eval.split=validation", "loss.name=renamed", "hydra.run.dir=validation")
+    first, rescored, _ = runs()
+    assert "summexp.reused_from" not in rescored.data.tags
+    assert predictions(rescored) == predictions(first)
+    kept = store().client.download_artifacts(first.info.run_id, "validation_predictions.jsonl")
+    for files in zip(
+        *(Path(each).read_bytes().splitlines() for each in (kept, "validation/predictions.jsonl")), strict=True
+    ):
+        assert len({json.loads(line)["prediction"] for line in files}) == 1
+    monkeypatch.setattr(PredictInputs, "VERSION", 99)
+    assert "Reused" not in summexp(*GPT2).err
+    monkeypatch.setattr(TrainInputs, "VERSION", 99)
+    summexp(*GPT2)
+    assert [trained(run) for run in runs()] == [True, False, False, False, True]
+
+
+def test_a_job_on_another_kind_of_device_reuses_nothing(summexp, one_run, monkeypatch):
+    from summexp.engine.device import current_device
+    from summexp.experiment import plan
+
+    monkeypatch.setattr(plan, "current_device", lambda: replace(current_device(), kind="gpu"))
+    summexp(*GPT2)
+    first, second = runs()
+    assert trained(second)
+    assert second.data.metrics["test/docs_per_s"] != first.data.metrics["test/docs_per_s"]
+
+
+@pytest.mark.parametrize("forced", [[], ["force=true", "hydra.run.dir=queued"]])
+def test_an_interruption_while_the_model_is_saved_does_not_cost_the_training(summexp, monkeypatch, forced):
+    from summexp.models.model import Model
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Model, "write_settings", interrupt)
+        assert summexp(*GPT2, "train.save_every_s=0", *forced, ok=False).code == 130
+    assert "Resuming from step 3 of 3" in summexp(*GPT2, *forced).err
 
 
 @pytest.mark.slow
@@ -81,7 +120,7 @@ def test_a_killed_sweep_is_marked_killed_and_resumes_to_the_uninterrupted_result
     arguments = ["-m", *GPT2, "train.epochs=3", "train.save_every_s=0"]
     process = subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
-        wait_for(lambda: list(Path().glob(".summexp/*/fit/[!.]*.safetensors")))
+        wait_for(lambda: list(Path().glob(".summexp/*/state.safetensors")))
     finally:
         process.kill()
         process.wait()
@@ -96,16 +135,14 @@ def test_a_killed_sweep_is_marked_killed_and_resumes_to_the_uninterrupted_result
 
 
 def test_an_interruption_while_scoring_does_not_cost_the_training(summexp, monkeypatch):
-    from summexp.models.summarizer import Summarizer
-
-    def interrupt(*arguments):
-        raise KeyboardInterrupt
+    from summexp.engine.summarizer import Summarizer
+    from summexp.engine.training import Training
 
     with monkeypatch.context() as patch:
-        patch.setattr(Summarizer, "generate", interrupt)
+        patch.setattr(Summarizer, "summarize", interrupt)
         assert summexp("-m", *GPT2, ok=False).code == 130
     with monkeypatch.context() as patch:
-        patch.setattr(Summarizer, "fit", interrupt)
+        patch.setattr(Training, "run", interrupt)
         summexp("-m", *GPT2, "decode.beams=2")
     [manifest] = Path("mlruns").rglob("summexp.json")
     assert json.loads(manifest.read_text())["decode"]["beams"] == 2

@@ -1,21 +1,20 @@
 import csv
 import gc
 import json
+import weakref
 from pathlib import Path
 from unittest.mock import Mock
 
-import psutil
 import pytest
 
 from summexp.corpus import dataset
+from summexp.models.weights import leaves
 from tests.commands import GPT2, T5, TINY, predictions, runs, scores, store, trained
 
 METRICS = [
     *("train/loss", "train/tokens_per_s", "validation/summary_nll", "validation/rougeL", "test/loss"),
     *("test/summary_nll", "test/rouge1", "test/rouge2", "test/rougeL", "test/rougeLsum", "test/docs_per_s"),
 ]
-
-BARE_T5 = ("data.path=rows.jsonl", "model.checkpoint=tiny-t5", "decode.max_new_tokens=2")
 
 
 def artifacts(run):
@@ -55,14 +54,26 @@ def test_a_job_gives_the_same_result_alone_and_last_in_a_sweep(summexp):
     assert predictions(alone) == predictions(in_sweep)
 
 
-def test_memory_does_not_grow_from_job_to_job(summexp):
-    def after(seeds):
-        summexp("-m", *GPT2, f"seed={seeds}")
-        gc.collect()
-        return psutil.Process().memory_info().rss
+def test_a_finished_jobs_weights_are_freed(summexp, monkeypatch):
+    from summexp.engine.learner import Learner
+    from summexp.engine.runtime import KerasRuntime
 
-    warm = after("0,1")
-    assert after("range(2,8)") - warm < 60 * 2**20
+    held, save, step = [], Learner.save, KerasRuntime.storage
+
+    def watched_save(self, *arguments):
+        held.extend(weakref.ref(tensor) for each in self.state for tensor in each)
+        save(self, *arguments)
+
+    def watched_storage(self, pages):
+        held.extend(map(weakref.ref, leaves(self.parameters)))
+        return step(self, pages)
+
+    monkeypatch.setattr(Learner, "save", watched_save)
+    monkeypatch.setattr(KerasRuntime, "storage", watched_storage)
+    summexp("-m", *GPT2, "seed=0,1")
+    gc.collect()
+    assert len(held) > 200
+    assert not [tensor for tensor in held if tensor() is not None]
 
 
 def test_a_failed_job_leaves_its_cause_a_report_of_the_rest_and_a_failing_exit(summexp):
@@ -95,21 +106,15 @@ def test_two_families_and_three_losses_train_four_models(summexp):
         assert len({row["arm"] for row in csv.DictReader(file)}) == 5  # with the baseline
 
 
-def test_a_checkpoint_of_the_other_family_takes_the_presets_settings_for_it(summexp):
-    summexp("experiment=original", "model=gpt2", "loss=equal", *BARE_T5, "train.epochs=1")
-    [params] = [run.data.params for run in runs()]
-    assert [params[f"train.{key}"] for key in ("lr", "batch_size", "epochs")] == ["0.0002", "16", "1"]
-
-
 @pytest.mark.parametrize(
-    ("choice", "rate"), [("experiment=slow", "3e-05"), ("model=own", "4e-05"), ("train.lr=${model.lr}", "0.001")]
+    ("choice", "rate"), [("experiment=slow", "3e-05"), ("model=own", "4e-05"), ("model.lr=0.002", "0.002")]
 )
-def test_a_checkpoint_of_the_other_family_keeps_a_rate_that_the_user_chose(choice, rate, summexp):
-    files = {"experiment/slow": "# @package _global_\ntrain: {lr: 3.0e-5}", "model/own": "lr: 4.0e-5"}
+def test_a_checkpoint_keeps_a_rate_that_the_user_chose(choice, rate, summexp):
+    files = {"experiment/slow": "# @package _global_\ntrain: {lr: 3.0e-5}", "model/own": "family: gpt2\nlr: 4.0e-5"}
     for name, text in files.items():
         Path("mine", name).parent.mkdir(parents=True)
         Path("mine", f"{name}.yaml").write_text(text)
-    summexp("--config-dir", "mine", choice, *BARE_T5)
+    summexp("--config-dir", "mine", choice, "data.path=rows.jsonl", "model.checkpoint=tiny-gpt2", "eval.max_rows=1")
     assert [run.data.params["train.lr"] for run in runs()] == [rate]
 
 
@@ -156,7 +161,7 @@ def test_evaluating_a_run_gives_its_scores_under_its_own_settings(summexp):
 
     Path("all.jsonl").write_text(Path("rows.jsonl").read_text().replace('"train"', '"test"'))
     summexp("-m", "task=evaluate", "run=best", "data.path=all.jsonl")
-    overlapping, lead = runs(baselines=True)[2:]
+    overlapping, lead = runs(baselines=True)[-2:]
     assert overlapping.data.metrics["data/set_aside_rows"] == 12
     assert predictions(overlapping) == predictions(made)
     assert len(predictions(lead)) == 4

@@ -44,7 +44,7 @@ def test_every_way_to_a_trained_model_gives_the_scored_summaries(summexp, family
 
 
 def test_best_is_chosen_on_validation_rows_of_the_latest_sweep(summexp):
-    from summexp.tracking.records import best_record
+    from summexp.tracking.best import choose_best
 
     assert "needs a trained model" in summexp("task=export", "output=x", ok=False).err
     summexp("-m", *GPT2, "seed=0,1,2")
@@ -52,7 +52,7 @@ def test_best_is_chosen_on_validation_rows_of_the_latest_sweep(summexp):
         store().client.log_metric(run.info.run_id, "validation/rougeL", validation, step=99)
         store().client.log_metric(run.info.run_id, "test/rougeL", test, step=99)
     summexp("-m", "model=lead", "data.path=rows.jsonl")
-    assert best_record(store()).id == runs()[1].info.run_id
+    assert choose_best(store()).record.id == runs()[1].info.run_id
     summexp("-m", *GPT2, "data.doc_type=note,Café chat")
     assert "share no validation rows" in summexp("task=export", "output=x", ok=False).err
 
@@ -91,7 +91,7 @@ def test_a_table_keeps_its_order_and_its_empty_and_very_long_documents(summexp, 
 
 
 @pytest.mark.slow
-def test_a_fresh_process_finds_the_best_run_while_it_loads(one_run):
+def test_a_fresh_process_finds_the_best_run_and_keeps_the_terminal_quiet(one_run):
     [run] = runs()
     line = predictions(run)[0]
     outcome = run_process("task=summarize", "run=best", stdin=line["document"])

@@ -1,0 +1,4 @@
+# The same rules, with beams.
+name: beam
+clean: true
+beams: 4

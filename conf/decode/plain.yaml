@@ -1,0 +1,4 @@
+# Transformers' greedy decoding, with no rule of summexp's.
+name: plain
+clean: false
+beams: 1

@@ -1,0 +1,2 @@
+name: bart
+checkpoint: facebook/bart-base

@@ -1,0 +1,2 @@
+name: smollm2
+checkpoint: HuggingFaceTB/SmolLM2-135M-Instruct

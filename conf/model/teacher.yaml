@@ -1,0 +1,3 @@
+# The teacher's own summaries of the scored rows.
+name: teacher
+family: teacher

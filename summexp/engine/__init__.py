@@ -1,0 +1,1 @@
+"""How a model computes: one transformer block, attention, the loss, training and decoding."""

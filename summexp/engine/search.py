@@ -1,0 +1,90 @@
+"""Chooses one document's summary from the model's best next tokens. With one beam this is greedy decoding."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from summexp.engine.rules import Draft, Rules
+from summexp.models.settings import DecodeSettings
+
+_SPARE_CANDIDATES = 11  # for the tokens that the rules refuse
+
+
+class Hypothesis(NamedTuple):
+    score: float  # summed log-probability; once finished, per token
+    ids: list[int]
+    draft: Draft
+    parent: int = 0  # the beam that it grew from
+
+    @property
+    def token(self) -> int:
+        return self.ids[-1]
+
+
+class Search:
+    """Follows Transformers' beam search at its defaults: a length penalty of 1 and its rule for stopping."""
+
+    def __init__(
+        self, settings: DecodeSettings, cap: int, end_id: int, opening: Sequence[int] = (), rules: Rules | None = None
+    ) -> None:
+        """Every summary starts with the tokens of `opening`."""
+        self._settings, self._cap, self._end_id, self._opening, self._rules = settings, cap, end_id, opening, rules
+        self.beams = [Hypothesis(0.0, [], Draft())]
+        self._finished: list[Hypothesis] = []
+        self._banned = [self._bans([])]
+        self._fewest_candidates = (1 if settings.beams == 1 else settings.beams + 1) + _SPARE_CANDIDATES * bool(rules)
+        self.done = False
+
+    @property
+    def best(self) -> list[int]:
+        """Ends with the end token unless the cap or a rule cut it off."""
+        return (self._finished or self.beams)[0].ids
+
+    @property
+    def candidates_needed(self) -> int:
+        """For each beam: enough to fill all beams when banned tokens and the end token are among them."""
+        return self._fewest_candidates + max(map(len, self._banned))
+
+    def advance(self, scores: Sequence[Sequence[float]], tokens: Sequence[Sequence[int]]) -> None:
+        """Takes each beam's best next tokens, best first, and their log-probabilities."""
+        width, length = self._settings.beams, len(self.beams[0].ids) + 1
+        if length <= len(self._opening):
+            scores, tokens = [[0.0]], [[self._opening[length - 1]]]
+        candidates = [each for parent in range(len(self.beams)) for each in self._grow(parent, scores, tokens)]
+        if width > 1:
+            candidates.sort(key=lambda candidate: -candidate.score)
+        growing = []
+        for rank, candidate in enumerate(candidates):
+            if candidate.token != self._end_id and length < self._cap and not candidate.draft.is_over:
+                growing.append(candidate)
+            elif rank < width:
+                self._finished.append(candidate._replace(score=candidate.score / length))
+                self._finished = sorted(self._finished, key=lambda hypothesis: -hypothesis.score)[:width]
+        full = len(self._finished) == width
+        self.done = not growing or (full and growing[0].score / length <= self._finished[-1].score)
+        if not self.done:
+            self.beams = growing[:width]
+            self._banned = [self._bans(beam.ids) for beam in self.beams]
+
+    def _grow(
+        self, parent: int, scores: Sequence[Sequence[float]], tokens: Sequence[Sequence[int]]
+    ) -> list[Hypothesis]:
+        """The beam's best continuations that no ban or rule refuses, as many as could be kept."""
+        (total, ids, draft, _), rules, width = self.beams[parent], self._rules, self._settings.beams
+        found = []
+        for score, token in zip(scores[parent], tokens[parent], strict=True):
+            if token not in self._banned[parent] and (longer := rules.extend(draft, token) if rules else draft):
+                found.append(Hypothesis(total + score, [*ids, token], longer, parent))
+                if width == 1 or len(found) > width:
+                    break
+        if not found and rules:
+            token, longer = rules.way_out(draft, [each for each in tokens[parent] if each not in self._banned[parent]])
+            found.append(Hypothesis(total + scores[parent][-1], [*ids, token], longer, parent))
+        return found
+
+    def _bans(self, ids: list[int]) -> set[int]:
+        banned = {self._end_id} if len(ids) < self._settings.min_new_tokens else set()
+        if size := self._settings.no_repeat_ngram:
+            starts = range(len(ids) - size + 1)
+            opening = ids[len(starts) :]
+            banned |= {ids[start + size - 1] for start in starts if ids[start : start + size - 1] == opening}
+        return banned

@@ -1,0 +1,70 @@
+"""Stored runs as a comparison takes them."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+
+from summexp.analysis.results import RunResult
+from summexp.corpus.reading import describe_source
+from summexp.corpus.settings import DataSettings
+from summexp.errors import UserError
+from summexp.tracking import tags
+from summexp.tracking.best import Choice, choose_best
+from summexp.tracking.records import Record, get_record
+from summexp.tracking.store import Store
+
+
+def results_of(store: Store, records: Sequence[Record]) -> list[RunResult]:
+    """Of the finished ones."""
+    best = None
+    with suppress(UserError):
+        best = choose_best(store)
+    parent_ids = {record.tags[tags.PARENT] for record in records if tags.PARENT in record.tags}
+    parents = {run_id: get_record(store, run_id, must_exist=False) for run_id in parent_ids}
+    finished = [record for record in records if record.finished]
+    return [_result(each, parents.get(each.tags.get(tags.PARENT, "")) or each, best) for each in finished]
+
+
+def _result(record: Record, command_run: Record, best: Choice | None) -> RunResult:
+    job, trained = record.job, record.metrics
+    if record.tags.get(tags.MODEL_RUN, record.id) != record.id:
+        with suppress(UserError):
+            trained = record.model_record().metrics
+    lines = record.lines(tags.PREDICTIONS)
+    validation_lines = lines if job["split"] == "validation" else []
+    if record.has(tags.VALIDATION_PREDICTIONS):
+        validation_lines = record.lines(tags.VALIDATION_PREDICTIONS)
+    return RunResult(
+        run_id=record.id,
+        settings=job["settings"],
+        seed=job["seed"],
+        family=job["family"],
+        split=job["split"],
+        rows_digest=job["rows_digest"],
+        lines=lines,
+        curve=record.curve() if job["settings"].get("task") == "train" else [],
+        baseline=job["family"] == "lead",
+        axes=tuple(job.get("axes", ())),
+        weights=job.get("weights", record.tags.get(tags.MODEL_RUN, "")),
+        tokenizer=job.get("tokenizer", ""),
+        validation_lines=validation_lines,
+        validation_scores=record.validation_scores,
+        chosen=bool(best and best.record.id == record.id),
+        chosen_by=(best and best.metric) or "rougeL",
+        train_seconds=trained.get("train/seconds"),
+        train_rows=int(trained["train/rows"]) if "train/rows" in trained else None,
+        source=describe_source(DataSettings(path=job["config"]["data"]["path"])),
+        command=_command(command_run),
+        started=command_run.started,
+    )
+
+
+def _command(record: Record) -> tuple[str, ...]:
+    if tags.COMMAND in record.tags:
+        with suppress(ValueError):  # a very long one was cut
+            return tuple(json.loads(record.tags[tags.COMMAND]))
+    # Version 1 kept a sweep's overrides in one line.
+    with suppress(ValueError):
+        return tuple(shlex.split(record.params.get("overrides", "")))
+    return ()
