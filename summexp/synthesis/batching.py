@@ -112,8 +112,7 @@ class Batcher:
             batch = found
         self._journal.put_batch(batch)
         self._lost_submissions = 0
-        self._meter.usage.requests += len(requests)
-        log.info("Submitted batch %s with %s requests.", batch.id, f"{len(requests):,}")
+        log.info("Submitted batch %s with %s request(s).", batch.id, f"{len(requests):,}")
         return batch
 
     async def _find(self, batch: Batch) -> Batch | None:
@@ -145,6 +144,9 @@ class Batcher:
                             if isinstance(reply := outcome.results.get(key.hex()), Reply):
                                 self._keep(key, self._sender.receive(requests.get(key), reply, discounted=True))
                         self._journal.remove_batch(batch)
+                    usage = self._meter.usage
+                    usage.requests += len(outcome.results)
+                    log.info("Batch %s has ended. This run has spent %s.", batch.id, usage.spent)
                     ended.append((batch, outcome))
                     batches = [other for other in batches if other is not batch]
             if batches and time.monotonic() - noticed_at > _NOTICE_SECONDS:

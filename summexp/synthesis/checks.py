@@ -43,7 +43,7 @@ _LATE_PREAMBLE = re.compile(
 _PLAIN_BLANKS = ("___", "Your Name", "(your name", "(Your name", "(insert ", "(Insert ", "(Name)", "(Date)")
 # Thai and Lao end a sentence with no mark.
 _FINISHED_SENTENCE = re.compile(r"[.!?。！？؟।։።۔។။\u0e01-\u0eff][\"'”’»)\]」』）]*$")
-_SPEAKER = re.compile(r"^[^\s:-][^\n:.]{0,30}: ", re.MULTILINE)
+_SPEAKER = re.compile(r"(?:^|[.!?] )[\w#]{1,20}(?: \w{1,20})?: ", re.MULTILINE)
 _DANGLING = re.compile(r"(?:[,:;(]|\s(?:the|an|and|or|of|but|because|which))$")
 
 
@@ -92,7 +92,7 @@ def summary_fault(
 
 
 def is_transcript(reply: str) -> bool:
-    """Whether a reply that should summarize a conversation goes through it line by line instead."""
+    """Whether a reply that should summarize a conversation goes through it turn by turn instead."""
     return len(_SPEAKER.findall(clean_summary(reply, one_line=False))) > 1
 
 

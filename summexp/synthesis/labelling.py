@@ -89,7 +89,7 @@ def label(
 
     def before_sending(requests: list[Request]) -> None:
         if requests:
-            announce(f"{len(requests):,} documents", estimate_requests(requests), teacher, generate)
+            announce(f"{len(requests):,} document(s)", estimate_requests(requests), teacher, generate)
 
     with closing(labeller.progress):
         return labeller.asker.run(labeller.work, before_sending)
@@ -116,7 +116,7 @@ class _Labeller:
     ) -> None:
         self._documents = list(dict.fromkeys(document for document in documents if document.strip()))
         self.asker = Asker(teacher, generate, journal)
-        self.progress = Progress(len(self._documents), "documents")
+        self.progress = Progress(len(self._documents), "documents", teacher.tier)
         if not generate.instruction:
             generate = replace(generate, language=generate.language or "the language of the text")
         self._summarizer = Summarizer(self.asker, generate, journal, length_for_any)

@@ -159,7 +159,7 @@ def generate(plan: Plan, settings: GenerateSettings, teacher: TeacherSettings, j
             rest = whole.scaled(max(whole.requests - asker.usage.reused, len(requests)))
             announce(f"about {rest.requests:,} requests", rest, teacher, settings)
 
-    with closing(Progress(len(plan.order), "rows")) as progress:
+    with closing(Progress(len(plan.order), "rows", teacher.tier)) as progress:
         result = asker.run(lambda: _Pipeline(plan, settings, seed, asker, summarizer, progress).run(), before_sending)
     if not result.shortfall:
         asker.keep_failures()

@@ -5,7 +5,6 @@ import time
 
 from tqdm import tqdm
 
-from summexp.synthesis.prices import dollars
 from summexp.synthesis.spending import Usage
 
 log = logging.getLogger(__name__)
@@ -17,14 +16,15 @@ _LOG_SECONDS = 30
 class Progress:
     """It appears with the first request, so that it cannot run into the question before a paid run."""
 
-    def __init__(self, wanted: int, unit: str) -> None:
+    def __init__(self, wanted: int, unit: str, tier: str) -> None:
         self._wanted, self._unit = wanted, unit
+        self._is_quiet = tier == "batch"  # batches report for themselves
         self._bar: tqdm | None = None
         self._started = self._shown = 0.0
 
     def show(self, done: int, rejections: int, usage: Usage) -> None:
         now = time.monotonic()
-        if not usage.requests:
+        if self._is_quiet or not usage.requests:
             self._started = self._shown = now
             return
         if self._bar is None:
@@ -41,8 +41,7 @@ class Progress:
             return
         self._shown = now
         rpm = 60 * usage.requests / (now - self._started)
-        spent = f"{usage.tokens:,} tokens" if usage.cost_usd is None else dollars(usage.cost_usd)
-        status = f"{spent}, {rpm:,.0f} requests/min, {rejections:,} rejected"
+        status = f"{usage.spent}, {rpm:,.0f} requests/min, {rejections:,} rejected"
         if self._bar.disable:
             log.info("%s of %s %s, %s", f"{done:,}", f"{self._wanted:,}", self._unit, status)
         else:

@@ -32,6 +32,10 @@ class Usage:
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    @property
+    def spent(self) -> str:
+        return f"{self.tokens:,} tokens" if self.cost_usd is None else dollars(self.cost_usd)
+
     def describe(self) -> str:
         cost = "" if self.cost_usd is None else f"{dollars(self.cost_usd)} for "
         thinking = f" ({self.thinking_tokens:,} of them thinking)" if self.thinking_tokens else ""

@@ -5,6 +5,19 @@ from collections.abc import Mapping, Sequence
 from summexp.corpus.documents import Document
 from summexp.corpus.lines import tidy
 from summexp.corpus.table import column_key
+from summexp.synthesis.lengths import count_words
+
+
+def summary_column(documents: Sequence[Document]) -> str | None:
+    """The name of the column that the rows' own summaries were read from, if it holds them as plain text."""
+    cells = ((name, cell, document.summary) for document in documents for name, cell in document.columns.items())
+    return next((name for name, cell, summary in cells if summary and tidy(cell) == summary), None)
+
+
+def holds_classes(documents: Sequence[Document]) -> bool:
+    """Whether a column such as `target` was taken for summaries, though it has only numbers or single words."""
+    is_named_so = column_key(summary_column(documents) or "") == "summary"
+    return not is_named_so and all(count_words(document.summary) < 2 for document in documents)
 
 
 def labelled_table(

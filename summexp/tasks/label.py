@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from summexp.config import Config
@@ -17,7 +17,7 @@ from summexp.errors import UserError
 from summexp.synthesis.folder import DATASET_FILE, FAILURES_FILE, open_folder, save
 from summexp.synthesis.journal import JOURNAL_FILE, Journal
 from summexp.synthesis.labelling import Labels, estimate_labelling, label
-from summexp.synthesis.table import labelled_table
+from summexp.synthesis.table import holds_classes, labelled_table, summary_column
 from summexp.tasks import datasets
 from summexp.terminal import printable
 
@@ -40,9 +40,10 @@ def run(config: Config) -> Path | None:
     texts = [document.text for document in documents if not (kept and document.summary)]
     if kept:
         log.info(
-            "%s of %s rows have a summary, and keep it. generate.keep_summaries=false has new ones written.",
+            "%s of %s rows keep their summary%s. generate.keep_summaries=false has new ones written.",
             f"{kept:,}",
             f"{len(documents):,}",
+            f" from the column {column!r}" if (column := summary_column(documents)) else "",
         )
     if config.generate.dry_run:
         with open_folder(folder) if (folder / JOURNAL_FILE).exists() else closing(Journal(None)) as journal:
@@ -70,6 +71,8 @@ def _read(config: Config, folder: Path) -> list[Document]:
         raise UserError(
             f"{source} has no summary in a column {named[0]!r}. Check data.columns.summary, or leave it out."
         )
+    if not named and holds_classes(documents):
+        return [replace(document, summary="") for document in documents]
     return documents
 
 
@@ -117,7 +120,7 @@ def _failures(documents: Sequence[Document], records: Sequence[list[str]], label
 
 def _print_failures(failures: Sequence[list[str]], folder: Path) -> None:
     if failures:
-        print(f"Failed:   {len(failures):,} rows have no summary (see {folder / FAILURES_FILE})")
+        print(f"Failed:   {len(failures):,} row(s) without a summary (see {folder / FAILURES_FILE})")
     for name, reason, reply in failures[:_LISTED_FAILURES]:
         complaint = f" ({reply[:200]})" if reason in ("failed", "blocked") and reply else ""
         print(printable(f"          {name[:60]}: {reason}{complaint}"))

@@ -14,7 +14,7 @@ from summexp.corpus.settings import DataSettings
 from summexp.errors import UserError
 from summexp.synthesis.labelling import summary_recipe, teacher_summaries
 from summexp.synthesis.settings import GenerateSettings, TeacherSettings
-from summexp.synthesis.table import labelled_table
+from summexp.synthesis.table import holds_classes, labelled_table
 from summexp.text import sentences
 from tests.commands import runs
 from tests.metrics.tiny_encoders import write_tiny_encoder
@@ -35,7 +35,7 @@ def test_teacher_summaries_line_up_and_are_paid_for_once(tmp_path, caplog):
     with StandIn(fault=lambda call: "blocked" if bad in call.prompt else None) as server:
         teacher = TeacherSettings("gemini", "model", server.address)
         first = teacher_summaries([one, "", bad, two, one], teacher, generate)
-        assert f"Sending 3 documents to model at {server.address}" in caplog.text
+        assert f"Sending 3 document(s) to model at {server.address}" in caplog.text
         assert len(server.calls) == 2 + generate.summary_attempts
         second = teacher_summaries([new, two, bad, one], teacher, generate)
         assert len(server.calls) == 3 + generate.summary_attempts
@@ -65,7 +65,7 @@ def test_an_own_instruction_may_ask_for_a_list(summarize):
 
 def test_a_copied_conversation_is_rejected_and_asked_about_in_other_words(summarize):
     def text(call):
-        copied = "Ana: The ferry is late again today.\nBo: Then we take the bus to town."
+        copied = "Ana: The ferry is late again today. Bo: Then we take the bus to town."
         return f"Text: {usual_text(call)}" if "is about" in call.prompt else copied
 
     with StandIn(text=text) as server:
@@ -112,6 +112,14 @@ def test_no_column_is_lost_or_taken_for_another():
     ]
 
 
+@pytest.mark.parametrize(
+    ("column", "cell", "is_class"),
+    [("target", "1", True), ("output", "spam", True), ("target", "It rained.", False), ("Summary", "Rain.", False)],
+)
+def test_a_column_of_classes_is_not_taken_for_summaries(column, cell, is_class):
+    assert holds_classes([Document("1", "Text", cell, {"text": "Text", column: cell})]) == is_class
+
+
 def test_the_command_keeps_the_table_and_lists_what_failed(summexp):
     one, two, bad, own = documents(4)
     header = ["Ticket, no.", "id", "dialogue", "summary"]
@@ -128,7 +136,7 @@ def test_the_command_keeps_the_table_and_lists_what_failed(summexp):
         assert not server.calls
         assert not Path("data").exists()
         outcome = summexp(*command)
-    assert f"Sending 3 documents to gemini-3.8-flash at {server.address}" in outcome.err
+    assert f"Sending 3 document(s) to gemini-3.8-flash at {server.address}" in outcome.err
     assert "y: failed (HTTP 400: The request is too long" in outcome.out
     assert "task=train data.path=data/labelled/dataset.csv" in outcome.out.splitlines()[-1]
     assert server.paid.total() == 2
