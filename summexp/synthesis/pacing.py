@@ -11,7 +11,8 @@ from aiolimiter import AsyncLimiter
 # Requests reach the server after uneven delays. Pacing for a minute of 61 seconds keeps its count under the limit.
 _PADDED_MINUTE = 61.0
 _CATCH_UP = 0.05  # seconds of lateness, of timers or the processor, that may be made up for
-_SLOWDOWN = 0.5
+_DEEPEST_CUT = 0.5
+_MEMORY = 20  # the share of refusals is an average over about so many answers
 _RECOVERY = 0.02  # share of the full rate regained with each reply
 _SLOWEST = 1 / 60
 
@@ -23,7 +24,8 @@ class NotSentError(Exception):
 class Gate:
     """Lets requests through evenly, at most `slots` at once, the lowest priority number first.
 
-    The limiter holds the ceiling. Under it, a 429 halves the rate and every later reply restores a little.
+    The limiter holds the ceiling. Under it, a refusal cuts the rate by the recent share of refusals, so that a stray
+    one costs little and a run of them much. Every later reply restores a little.
     """
 
     def __init__(self, rpm: float | None, slots: int) -> None:
@@ -35,6 +37,7 @@ class Gate:
         self._rate = self._full_rate = self._ceiling
         self._slowed_at = self._not_before = 0.0
         self._recent: deque[float] = deque(maxlen=max(slots, 64))
+        self._refused_share = 0.0
         self._in_flight = 0
         self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
         self._arrivals = itertools.count()
@@ -59,17 +62,19 @@ class Gate:
     def pause(self, seconds: float) -> None:
         self._not_before = max(self._not_before, self._now() + seconds)
 
-    def slow_down(self, sent_at: float, factor: float = _SLOWDOWN) -> bool:
+    def slow_down(self, sent_at: float) -> bool:
         """React to a refusal. False if its request left before the last slowdown, which has already answered it."""
+        self._refused_share += (1 - self._refused_share) / _MEMORY
         if sent_at < self._slowed_at:
             return False
         self._slowed_at = self._now()
         if math.isinf(self._rate):
             self._rate = self._full_rate = len(self._recent) / max(self._slowed_at - self._recent[0], 0.1)
-        self._rate = max(self._rate * factor, _SLOWEST)
+        self._rate = max(self._rate * (1 - min(self._refused_share, _DEEPEST_CUT)), _SLOWEST)
         return True
 
     def speed_up(self, sent_at: float) -> None:
+        self._refused_share -= self._refused_share / _MEMORY
         if self._rate < self._ceiling and sent_at >= self._slowed_at:
             self._rate += self._full_rate * _RECOVERY
             if self._rate >= self._full_rate:

@@ -25,7 +25,6 @@ _GRACE = 15  # seconds that a stopping run waits for replies that are already pa
 _FIRST_FLIGHT = 64  # requests that may fly before one whole reply has shown that the settings work
 _THINKING_LIMIT = 5  # so many replies that hold only thinking stop a run in which they are the majority
 _BACK_OF_THE_LINE = 2000  # places; more than ever wait
-_OVERLOAD_SLOWDOWN = 0.8  # gentler than for a 429, since other customers cause most 503s
 _PROBE = Request("probe", "Answer in one word.", "Say OK.", temperature=0.2, seed=0, words=1)
 _BACKOFF = tenacity.wait_exponential_jitter(0.25, max=60, jitter=0.25)
 
@@ -162,7 +161,7 @@ class Sender:
                     priority += 0 if request is _PROBE else _BACK_OF_THE_LINE
                 elif not self.adapt(error, omitted):
                     if is_overload:
-                        self._gate.slow_down(sent_at, _OVERLOAD_SLOWDOWN)
+                        self._gate.slow_down(sent_at)
                     self._pause(getattr(error, "retry_after", None) or 0, error)
                     raise
                 continue
@@ -196,8 +195,7 @@ class Sender:
         usage.rate_limited += 1
         if usage.rate_limited == 1:
             log.info("The teacher asks for fewer requests; slowing down. A lower teacher.rpm avoids the pauses.")
-        is_overload = isinstance(error, failures.OverloadedError)
-        is_new = self._gate.slow_down(sent_at, _OVERLOAD_SLOWDOWN) if is_overload else self._gate.slow_down(sent_at)
+        is_new = self._gate.slow_down(sent_at)
         self._refusals += is_new
         guess = min(0.1 * 2.0 ** min(self._refusals, 10), 60)
         is_believed = error.retry_after is not None and self._refusals <= 2

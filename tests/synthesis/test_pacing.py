@@ -54,11 +54,16 @@ def test_every_minute_is_nearly_full_and_none_is_over(rpm):
 
 
 @pytest.mark.parametrize(("rpm", "slots"), [(600, 200), (None, 10)])
-def test_a_429_slows_the_pace_and_replies_restore_it(rpm, slots):
-    times = simulate(lambda: send_times(rpm, 400, lambda number: number == 100, slots))
+def test_refusals_slow_the_pace_and_replies_restore_it(rpm, slots):
+    times = simulate(lambda: send_times(rpm, 400, lambda number: 100 <= number < 106, slots))
     gaps = [later - earlier for earlier, later in pairwise(times)]
     assert sum(gaps[110:120]) / 10 > 0.14  # the full pace is one in 0.1 s
     assert sum(gaps[-100:]) / 100 < 0.105
+
+
+def test_stray_refusals_cost_little():
+    times = simulate(lambda: send_times(600, 400, lambda number: number % 30 == 29))
+    assert 60 * len(times) / (times[-1] - times[0]) > 0.9 * 600
 
 
 def test_refusals_of_requests_that_left_together_count_once():
