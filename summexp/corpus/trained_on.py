@@ -71,6 +71,10 @@ class TrainedOn:
             for document, found in zip(documents, copies, strict=True)
         ]
 
+    def without(self, documents: Iterable[str]) -> "TrainedOn":
+        """Forgets these very documents."""
+        return TrainedOn(self.sketches[~np.isin(self.sketches["key"], sketch(documents)["key"])], self.exact)
+
     def __or__(self, other: "TrainedOn") -> "TrainedOn":
         return TrainedOn(_distinct(np.concatenate([self.sketches, other.sketches])), self.exact | other.exact)
 

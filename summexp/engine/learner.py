@@ -1,6 +1,5 @@
 """The weights that a training changes, and one optimizer step on them."""
 
-import gc
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +31,6 @@ class Learner:
     """Trains the variables of a KerasHub backbone or, with LoRA, only an adapter beside each frozen linear layer."""
 
     def __init__(self, checkpoint: Checkpoint, precision: str, lora_rank: int, rng: np.random.Generator) -> None:
-        gc.collect()  # Keras layers form cycles, so an earlier model's weights may still be in memory.
         self._checkpoint, self._setup = checkpoint, _Setup(checkpoint.architecture, precision)
         self._frozen: Weights[Tensor] | None = None
         if lora_rank:

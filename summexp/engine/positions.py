@@ -22,8 +22,8 @@ def rotation_at(rotary: RotaryPositions, positions: Tensor) -> Rotation:
 
 def rotate(x: Tensor, rotation: Rotation) -> Tensor:
     """Turns each pair of features that lie half a head apart, in (N, H, K)."""
-    first, second = ops.split(x, 2, axis=-1)
-    swapped = ops.concatenate([second, first], axis=-1)
+    first, second = ops.split(x, 2, axis=2)
+    swapped = ops.concatenate([second, first], axis=2)
     return x * ops.stop_gradient(rotation.cos) + swapped * ops.stop_gradient(rotation.sin)
 
 

@@ -1,12 +1,13 @@
 """Chooses one document's summary from the model's best next tokens. With one beam this is greedy decoding."""
 
+from bisect import insort
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from summexp.engine.rules import Draft, Rules
 from summexp.models.settings import DecodeSettings
 
-_SPARE_CANDIDATES = 11  # for the tokens that the rules refuse
+_SPARE_CANDIDATES = 7  # for the tokens that the rules put behind others
 
 
 class Hypothesis(NamedTuple):
@@ -51,14 +52,14 @@ class Search:
             scores, tokens = [[0.0]], [[self._opening[length - 1]]]
         candidates = [each for parent in range(len(self.beams)) for each in self._grow(parent, scores, tokens)]
         if width > 1:
-            candidates.sort(key=lambda candidate: -candidate.score)
+            candidates.sort(key=_worst_last)
         growing = []
         for rank, candidate in enumerate(candidates):
             if candidate.token != self._end_id and length < self._cap and not candidate.draft.is_over:
                 growing.append(candidate)
             elif rank < width:
                 self._finished.append(candidate._replace(score=candidate.score / length))
-                self._finished = sorted(self._finished, key=lambda hypothesis: -hypothesis.score)[:width]
+                self._finished = sorted(self._finished, key=_worst_last)[:width]
         full = len(self._finished) == width
         self.done = not growing or (full and growing[0].score / length <= self._finished[-1].score)
         if not self.done:
@@ -68,17 +69,17 @@ class Search:
     def _grow(
         self, parent: int, scores: Sequence[Sequence[float]], tokens: Sequence[Sequence[int]]
     ) -> list[Hypothesis]:
-        """The beam's best continuations that no ban or rule refuses, as many as could be kept."""
-        (total, ids, draft, _), rules, width = self.beams[parent], self._rules, self._settings.beams
-        found = []
+        """The beam's best continuations after any penalties, as many as could be kept."""
+        (total, ids, draft, _), width = self.beams[parent], self._settings.beams
+        found: list[Hypothesis] = []
+        wanted = 1 if width == 1 else width + 1
         for score, token in zip(scores[parent], tokens[parent], strict=True):
-            if token not in self._banned[parent] and (longer := rules.extend(draft, token) if rules else draft):
-                found.append(Hypothesis(total + score, [*ids, token], longer, parent))
-                if width == 1 or len(found) > width:
-                    break
-        if not found and rules:
-            token, longer = rules.way_out(draft, [each for each in tokens[parent] if each not in self._banned[parent]])
-            found.append(Hypothesis(total + scores[parent][-1], [*ids, token], longer, parent))
+            if len(found) == wanted and total + score <= found[-1].score:
+                break
+            if token not in self._banned[parent]:
+                longer, penalty = self._rules.extend(draft, token) if self._rules else (draft, 0)
+                insort(found, Hypothesis(total + score - penalty, [*ids, token], longer, parent), key=_worst_last)
+                del found[wanted:]
         return found
 
     def _bans(self, ids: list[int]) -> set[int]:
@@ -88,3 +89,7 @@ class Search:
             opening = ids[len(starts) :]
             banned |= {ids[start + size - 1] for start in starts if ids[start : start + size - 1] == opening}
         return banned
+
+
+def _worst_last(hypothesis: Hypothesis) -> float:
+    return -hypothesis.score

@@ -14,7 +14,7 @@ from summexp.engine.decoding import Runtime, decode
 from summexp.engine.device import current_device
 from summexp.engine.rules import Rules
 from summexp.engine.search import Search
-from summexp.engine.tidying import is_trivial, labels_of, whole_sentences
+from summexp.engine.tidying import is_trivial, labels_of, tidied
 from summexp.models.checkpoints import resolve_checkpoint
 from summexp.models.model import Model
 from summexp.models.readability import require_readable
@@ -120,7 +120,7 @@ class Summarizer:
 
     def _text(self, ids: list[int], settings: DecodeSettings) -> str:
         text = self._tokenizer.decode(ids)
-        return whole_sentences(text, self._labels) if settings.clean and ids[-1:] != [self._tokenizer.end_id] else text
+        return tidied(text, ids[-1:] != [self._tokenizer.end_id], self._labels) if settings.clean else text
 
     def _condense(self, prompts: list[np.ndarray], settings: DecodeSettings) -> list[np.ndarray]:
         """Replaces each document with the summaries of its parts.

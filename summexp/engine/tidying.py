@@ -7,6 +7,7 @@ from summexp.text import sentences, words
 
 _MOST_TRIVIAL_WORDS, _MOST_TRIVIAL_CHARACTERS = 5, 200
 _CLAUSE_END = re.compile(r"[,;:](?=\s)|\s(?=(?:and|but|while|which|because)\s)|[，、；]")
+_FEWEST_CLAUSE_WORDS = 5
 
 
 def is_trivial(document: str) -> bool:
@@ -19,24 +20,31 @@ def labels_of(template: str) -> list[str]:
     return re.findall(r"[^\W\d]+:", template)
 
 
-def whole_sentences(text: str, labels: list[str]) -> str:
-    """A summary that was cut off, up to the end of its last sentence that is whole and does not loop."""
+def tidied(text: str, was_cut_off: bool, labels: list[str]) -> str:
+    """The summary up to where it starts to loop or, if it was cut off, up to the end of its last whole sentence."""
     for label in labels:
         text = text.removesuffix(label).rstrip()
-    kept, end = "", 0
+    if loops(text):
+        return _whole(_before_the_loop(text), keeps_clauses=True)
+    return _whole(text, keeps_clauses=False) if was_cut_off else text
+
+
+def _before_the_loop(text: str) -> str:
+    """A loop is known by a run of words that comes again, so that run goes too."""
+    ends = [word.end() for word in re.finditer(r"\w+" if " " in text else r"\w", text)]
+    first = next((i for i, end in enumerate(ends) if loops(text[:end])), len(ends) - 1)
+    length = 5 if " " in text else 11
+    return text[: ends[max(0, first - length + 1)]]
+
+
+def _whole(text: str, keeps_clauses: bool) -> str:
+    """Whole clauses of an unfinished sentence are kept on request, or when there is no other sentence."""
+    kept, start = "", 0
     for sentence in sentences(text):
-        end = text.index(sentence, end) + len(sentence)
-        if loops(text[:end]):
-            break
-        kept = kept if is_unfinished(sentence) else text[:end]
-    return kept or _whole_clauses(text)
-
-
-def _whole_clauses(text: str) -> str:
-    """With no whole sentence, the clauses that are whole make one."""
-    starts = [text[: end.start()].rstrip(" ,;:") for end in _CLAUSE_END.finditer(text)]
-    if clauses := [start for start in starts if len(words(start)) > _MOST_TRIVIAL_WORDS and not loops(start)]:
-        return clauses[-1] + ("。" if text[len(clauses[-1])] in "，、；" else ".")
-    while loops(text):
-        text = text.rpartition(" ")[0] or text[:-1]
-    return text
+        start = text.index(sentence, start) + len(sentence)
+        kept = kept if is_unfinished(sentence) else text[:start]
+    if keeps_clauses or not kept:
+        for end in reversed(list(_CLAUSE_END.finditer(text, len(kept)))):
+            if len(words(text[len(kept) : end.start()])) >= _FEWEST_CLAUSE_WORDS:
+                return text[: end.start()].rstrip(" ,;:") + ("。" if end[0] in "，、；" else ".")
+    return kept or text

@@ -31,6 +31,8 @@ def choose_rows(config: Config, trained_on: TrainedOn | None = None) -> JobRows:
     held_out = {evaluation.split: splits.require(evaluation.split, evaluation.doc_type, evaluation.max_rows)}
     if trains:  # run=best is chosen on validation rows, so a trained model is always scored on them too
         held_out["validation"] = splits.get("validation", evaluation.doc_type, evaluation.max_rows)
+    # The split has kept copies of its own training rows out already, and knew a form letter better than a model can.
+    trained_on = trained_on and trained_on.without(row.document for row in splits.train)
     scored = {split: unseen for split, rows in held_out.items() if (unseen := _unseen(rows, trained_on))}
     if evaluation.split not in scored:
         raise UserError(f"The model was trained on all of these {evaluation.split} rows. Set data.path to other rows.")

@@ -1,5 +1,6 @@
 """The first stage: fine-tune a model, unless a finished run stores the same one."""
 
+import gc
 import json
 import logging
 from collections.abc import Callable, Sequence
@@ -114,6 +115,7 @@ class Trainer:
         progress = Training(checkpoint, examples, validation, self._settings, inputs.doc_weight, inputs.seed).run(
             self.state_dir, folder, self.log_metrics
         )
+        gc.collect()  # Keras layers form cycles, which would keep the weights in memory beside the next stage's
         self._write_settings(folder)
         (TrainedOn.read(checkpoint.folder) | TrainedOn.of(row.document for row in self._rows)).write(folder)
         tokens, cuts = self._settings.epochs * sum(map(len, examples)), [each.tokens_cut for each in examples]

@@ -81,10 +81,6 @@ class Tokenizer:
     def is_token(self, text: str) -> bool:
         return len(self._backend.encode(text, add_special_tokens=False)) == 1
 
-    def inner_token(self, text: str) -> int | None:
-        """The token that writes this text in the middle of a word, if there is one."""
-        return self._backend.token_to_id(text)
-
     def restore(self, summary: str, document: str) -> str:
         return self.spelling.restore(summary, document) if self.spelling else summary
 
