@@ -16,21 +16,7 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 # A name or a number is judged whole, so "3.5" and "20,000" are one term each.
 _TERM = re.compile(rf"[^\W_{_UNSPACED}]+(?:(?<=\d)[.,](?:\d[^\W_{_UNSPACED}]*|$))*")
 _SENTENCE_START = re.compile(r"""(?:^|[.!?:\n]["”’')]*)\s*["“‘'(*-]*\s*$""")
-_NUMBER_WORDS = (
-    "zero",
-    "one",
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-    "ten",
-    "eleven",
-    "twelve",
-)
+_NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
 _SHORTEST_STEM = 5
 
 
@@ -53,7 +39,7 @@ class Rules:
         terms = {term.rstrip(".,") for term in _TERM.findall(document)}
         terms |= {part for term in terms if not term.isalpha() for part in re.findall(r"\d[\d.,]*|[^\W\d_]+", term)}
         self._known = {term.lower() for term in terms}
-        terms |= {str(number) for number, word in enumerate(_NUMBER_WORDS) if word in self._known}
+        terms |= {str(number) for number, word in enumerate(_NUMBER_WORDS.split()) if word in self._known}
         terms |= {term.replace(",", "") for term in terms if "," in term}
         self._names = sorted(term for term in terms if _is_name(term))
         self._known |= {name.lower() for name in self._names} | {"i", "a"}
