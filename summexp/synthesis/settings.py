@@ -237,10 +237,8 @@ class GenerateSettings:
         folder = local_path(self.dir)
         if not self.dir.strip() or folder.is_file():
             raise UserError(f"generate.dir ({self.dir!r}) is not a folder. Name the folder that receives dataset.csv.")
-        if self.terms_file and self.prompts_file:
-            raise UserError(
-                "Finished prompts need no terms. Set generate.terms_file or generate.prompts_file, not both."
-            )
+        if self.prompts_file and (self.terms_file or self.categories):
+            raise UserError("generate.prompts_file takes no generate.terms_file or generate.categories. Drop one.")
         for setting, path in (("terms_file", self.terms_file), ("prompts_file", self.prompts_file)):
             if path and not local_path(path).is_file():
                 raise UserError(

@@ -60,6 +60,7 @@ class Meter:
         self._teacher, self._generate = teacher, generate
         self._unexpected_tokens = 0  # by which the replies were longer than asked, mostly through thinking
         self._largest = (0, 0)  # the most input and expected output tokens of any request
+        self._heaviest = _MARGIN
 
     def start_from(self, earlier_usd: float) -> None:
         """Count what earlier runs in the folder have cost."""
@@ -89,6 +90,7 @@ class Meter:
         """Note a request that waits to be sent, so that `requests_in_flight` allows for its size."""
         if self._has_budget:
             self._largest = (max(self._largest[0], request.input_tokens), max(self._largest[1], request.output_tokens))
+            self._heaviest = max(self._heaviest, _weight(request))
 
     def requests_in_flight(self) -> float:
         """How many may be under way at once. Fewer fly as a budget runs out, so that together they stay within it."""
@@ -98,7 +100,7 @@ class Meter:
         output = self._largest[1] + self._extra_tokens if is_known else self._teacher.max_output_tokens
         tokens_left, usd_left = self._left
         usd = self.prices.cost(self._largest[0], output) if self.prices else 0
-        return min(tokens_left / (self._largest[0] + output + 1), usd_left / usd if usd else math.inf) / _MARGIN
+        return min(tokens_left / (self._largest[0] + output + 1), usd_left / usd if usd else math.inf) / self._heaviest
 
     def affordable(self, requests: Iterable[Request]) -> int:
         """How many of the requests, from the first, the budgets allow together. Raises if they allow none."""
@@ -106,8 +108,7 @@ class Meter:
         count = 0
         for request in requests:
             tokens = (request.input_tokens, request.output_tokens + self._extra_tokens)
-            # A document is of no use without its summary, which costs about as much again.
-            weight = _MARGIN * (2 if request.kind == "document" else 1)
+            weight = _weight(request)
             usd_left -= weight * self.prices.cost(*tokens) if self.prices else 0
             if tokens_left <= 0 or usd_left < 0:
                 break
@@ -139,3 +140,8 @@ class Meter:
     def _extra_tokens(self) -> float:
         replies = self.usage.replies
         return self._unexpected_tokens / replies if replies else self._teacher.assumed_thinking_tokens
+
+
+def _weight(request: Request) -> float:
+    """A document is of no use without its summary, which costs about as much again."""
+    return _MARGIN * (2 if request.kind == "document" else 1)
