@@ -40,6 +40,7 @@ hydra:
       console:
         class: summexp.terminal.TerminalHandler
       file:
+        class: summexp.terminal.LogFile
         encoding: utf-8
         delay: true
     root:
@@ -65,6 +66,8 @@ hydra:
       summexp task=compare                                  report on the latest sweep again
       summexp task=summarize run=best input=letter.txt      use the best model of the latest sweep
       summexp task=export run=best output=my-model          write it as a Hugging Face folder
+      summexp task=runs                                     list the sweeps and runs, with scores and sizes
+      summexp task=clean                                    free the disk of all models but the best; it asks first
       mlflow ui                                             browse the runs
 
       == Groups (choose with group=option, sweep with -m group=a,b) ==

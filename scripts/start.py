@@ -45,6 +45,7 @@ def replace_with(*command: str) -> None:
 def main(arguments: list[str]) -> None:
     os.environ["PATH"] = f"{PROGRAMS}{os.pathsep}{os.environ.get('PATH', '')}"
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")  # or `mlflow ui` may fetch a list of models from GitHub
     first, rest = (arguments[0], arguments[1:]) if arguments else ("", [])
     install("[dev,ray,submitit]" if first in ("test", "lint") else "")
     if first == "test":

@@ -1,6 +1,7 @@
 """The typed config. Checking it imports nothing heavy, so that a mistake is reported at once."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -16,7 +17,7 @@ from summexp.limits import require_choice
 from summexp.metrics.settings import EvalSettings
 from summexp.models.settings import DecodeSettings, LossSettings, ModelSettings, TrainSettings
 from summexp.synthesis.settings import DocTypeSettings, GenerateSettings, TeacherSettings
-from summexp.tracking.settings import TrackingSettings
+from summexp.tracking.settings import CleanSettings, TrackingSettings
 
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries conf/ inside the package; a checkout has it beside the package.
@@ -24,7 +25,7 @@ CONF_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.paren
 
 EXPORT_FORMATS = ("huggingface", "keras", "int8")
 SCORED_TASKS = ("train", "evaluate")
-TASKS = (*SCORED_TASKS, "generate", "label", "inspect", "compare", "summarize", "export")
+TASKS = (*SCORED_TASKS, "generate", "label", "inspect", "compare", "summarize", "export", "runs", "clean")
 
 
 @dataclass
@@ -64,6 +65,7 @@ class Config:
     decode: DecodeSettings = field(default_factory=DecodeSettings)
     compare: CompareSettings = field(default_factory=CompareSettings)
     tracking: TrackingSettings = field(default_factory=TrackingSettings)
+    clean: CleanSettings = field(default_factory=CleanSettings)
     resources: Resources = field(default_factory=Resources)
     doc_type: DocTypeSettings = field(default_factory=DocTypeSettings)
     teacher: TeacherSettings = field(default_factory=TeacherSettings)
@@ -77,25 +79,8 @@ class Config:
         if not 0 <= self.seed < 2**31:
             raise UserError(f"seed is {self.seed}. Set it to a whole number from 0 to {2**31 - 1}.")
         require_choice("format", self.format, EXPORT_FORMATS)
-        if self.format != EXPORT_FORMATS[0] and task != "export":
-            raise UserError(
-                f"task={task} takes no `format`. Add task=export, or set decode.precision=int8 to run in int8."
-            )
-        if self.run is not None and task not in ("evaluate", "summarize", "export"):
-            raise UserError(
-                f"task={task} takes no `run`. Add task=summarize, task=evaluate or task=export; to compare runs set "
-                "compare.runs; to train a model further, export it and set model.checkpoint."
-            )
-        if self.input is not None and task not in ("summarize", "label"):
-            raise UserError(f"task={task} takes no `input`. Use task=summarize or task=label, or set data.path.")
-        if task == "summarize" and self.input is None and self.data.path is not None:
-            raise UserError(
-                "task=summarize reads `input`, not data.path. Write input=FILE, or input=- for standard input."
-            )
         if self.input is not None and self.input != "-" and not self.input.startswith(HUB_PREFIX):
             existing_path(self.input, "input")
-        if self.output is not None and task in (*SCORED_TASKS, "generate", "label"):
-            raise UserError(f"task={task} takes no `output`. task=export writes a model; generate.dir takes a dataset.")
         for settings in (self.data, self.model, self.loss, self.train, self.eval, self.decode, self.compare):
             settings.check()
         if task in SCORED_TASKS:
@@ -109,6 +94,7 @@ class Config:
 
 
 ConfigStore.instance().store(name="schema", node=Config)
+_fitted: dict[str, Config] = {}
 
 
 def own_settings(values: DictConfig) -> DictConfig:
@@ -119,7 +105,10 @@ def own_settings(values: DictConfig) -> DictConfig:
 def typed_config(values: DictConfig | dict[str, Any]) -> Config:
     """Resolve interpolations and fit the values to the schema, which also catches a mistyped `+key=value`."""
     plain = OmegaConf.to_container(own_settings(values), resolve=True) if isinstance(values, DictConfig) else values
-    return cast(Config, OmegaConf.to_object(OmegaConf.merge(Config, plain)))
+    # Fitting takes far longer than copying, and a job's values come here once to be checked and once to run.
+    if (key := repr(plain)) not in _fitted:
+        _fitted[key] = cast(Config, OmegaConf.to_object(OmegaConf.unsafe_merge(OmegaConf.structured(Config), plain)))
+    return deepcopy(_fitted[key])
 
 
 def flatten(settings: Any, prefix: str = "") -> dict[str, Any]:

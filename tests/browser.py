@@ -38,13 +38,15 @@ def chromium():
 
 
 @contextmanager
-def mlflow_ui(folder):
-    """Serves the folder's store on a free port, and gives its address."""
+def mlflow_ui(folder, *options):
+    """Serves the folder's store on a free port, and gives its address. It is a tracking server too."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     address = f"http://127.0.0.1:{port}"
-    command = [sys.executable, "-m", "mlflow", "ui", "--host=127.0.0.1", f"--port={port}", "--workers=1"]
-    server = subprocess.Popen(command, cwd=folder, env=os.environ | _MLFLOW_SETTINGS, start_new_session=True)
+    command = [sys.executable, "-m", "mlflow", "ui", "--host=127.0.0.1", f"--port={port}", "--workers=1", *options]
+    server = subprocess.Popen(
+        command, cwd=folder, env=os.environ | _MLFLOW_SETTINGS, start_new_session=True, stdout=subprocess.DEVNULL
+    )
 
     def is_up():
         assert server.poll() is None, "mlflow ui stopped"

@@ -86,3 +86,4 @@ def wait_for(condition, seconds=120):
 TINY = ("data.path=rows.jsonl", "train.batch_size=4", "train.lr=0.01", "decode.max_new_tokens=6")
 GPT2 = (*TINY, "model.checkpoint=tiny-gpt2")
 T5 = (*TINY, "model=t5", "model.checkpoint=tiny-t5")
+LOSS_SWEEP = ("-m", *GPT2, "loss=equal,double,summary_only")

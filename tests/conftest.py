@@ -8,10 +8,11 @@ from contextlib import chdir
 import absl.logging
 import pytest
 
-from tests.commands import GPT2, Outcome, write_rows
+from tests.commands import GPT2, LOSS_SWEEP, Outcome, write_rows
 from tests.tiny_models import WRITERS, write_tiny_gpt2, write_tiny_t5
 
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", HF_HUB_DISABLE_TELEMETRY="1", RAY_USAGE_STATS_ENABLED="0")
+os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""  # or a server that a test starts may fetch a list of models
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 # Hydra closes all log handlers when a job starts, and absl's would take pytest's captured stream with it.
 absl.logging.get_absl_handler().python_handler.stream = sys.__stderr__
@@ -76,11 +77,26 @@ def summexp(project, monkeypatch, capfd):
 
 
 @pytest.fixture
-def one_run(summexp, project, project_template):
-    """The project as `summexp(*GPT2)` leaves it. The first test trains, and the others get a copy."""
-    kept = project_template.with_name("one run")
-    if kept.exists():
-        shutil.copytree(kept, project, dirs_exist_ok=True)
-    else:
-        summexp(*GPT2)
-        shutil.copytree(project, kept)
+def after(summexp, project, project_template):
+    """Leaves the project as a command does, and gives what it printed. Only the first test runs it."""
+
+    def leave(name, *arguments):
+        kept = project_template.with_name(name)
+        if kept.exists():
+            shutil.copytree(kept, project, dirs_exist_ok=True)
+        else:
+            (project / "printed.txt").write_text(summexp(*arguments).out, encoding="utf-8")
+            shutil.copytree(project, kept)
+        return (project / "printed.txt").read_text(encoding="utf-8")
+
+    return leave
+
+
+@pytest.fixture
+def one_run(after):
+    return after("one run", *GPT2)
+
+
+@pytest.fixture
+def loss_sweep(after):
+    return after("loss sweep", *LOSS_SWEEP)

@@ -1,14 +1,18 @@
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
+import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from summexp.cli.arguments import quote_text_values
+from summexp.cli.arguments import quote_text_values, repeatable
+from summexp.cli.unread import refuse_unread
 from summexp.config import CONF_DIR, groups, typed_config
+from summexp.errors import UserError
 from tests.commands import ROOT
 
 
@@ -101,7 +105,8 @@ MISTAKES = [
     (["model=openai-community/gpt2"], "model.checkpoint takes"),
     (["doc_type=[news,email]"], "data.doc_type=[news,email]"),
     (["experiment=none", "task=summarize", "data.path=.", "output=a.csv"], "reads `input`, not data.path"),
-    (["run=best"], "task=train takes no `run`"),
+    (["run=best"], "task=train would ignore run. Add task=summarize"),
+    (["-m", "task=inspect", "seed=0,1"], "task=inspect would ignore seed"),
     (["tracking.uri=postgresql://me:hunter2@localhost/runs"], "holds a password"),
 ]
 _WATCHED = f"""
@@ -132,3 +137,40 @@ def test_help_shows_groups_and_examples(tmp_path):
     assert "-m loss=equal,double,summary_only" in shown
     assert "doc_weight: 1.0" in shown
     assert shown.endswith("[]\n")
+
+
+@pytest.mark.parametrize(
+    ("typed", "ignored"),
+    [
+        ("task=inspect data.max_train_rows=5", "data.max_train_rows"),
+        ("task=compare data.path=.", "data.path"),
+        ("task=summarize eval.max_rows=5", "eval.max_rows"),
+        ("task=export input=.", "input"),
+        ("task=evaluate run=best seed=1", "seed"),
+        ("task=evaluate run=best model=t5", "model"),
+        ("task=runs clean.keep=a", "clean.keep"),
+        ("task=clean run=best", "run"),
+        ("teacher.model=other", "teacher.model"),
+        ("compare.runs=a", "compare.runs"),
+        ("model.column=other", "model.column"),
+        ("doc_type=email doc_type.max_words=400", "doc_type.max_words"),
+        ("task=evaluate model=t5 data.max_train_rows=160 train.batch_size=4 eval.max_rows=100", None),
+        ("task=evaluate run=best eval.doc_type=email decode.beams=4 train.precision=float32", None),
+        ("task=summarize train.precision=float32 resources.cpus=1 tracking.experiment=a data.encoding=cp1252", None),
+        ("model=teacher teacher.model=other", None),
+    ],
+)
+def test_what_a_task_would_ignore_is_refused(typed, ignored):
+    with pytest.raises(UserError, match=f"would ignore {ignored}\\. ") if ignored else nullcontext():
+        refuse_unread([config_of(*typed.split())], typed.split())
+
+
+def test_the_settings_of_a_sweep_are_those_of_its_first_job(summexp):
+    shown = summexp("-m", "loss=double,equal", "seed=range(3,5)", "--cfg", "job").out
+    assert shown.startswith("# The first job of a sweep over loss, seed\n")
+    assert (yaml.safe_load(shown)["loss"]["name"], yaml.safe_load(shown)["seed"]) == ("double", 3)
+
+
+def test_a_stored_command_keeps_what_it_needs_to_run_again():
+    typed = ["-m", "data.path=a b.csv", "hydra.sweep.dir=x", "hydra.launcher.partition=gpu", "--config-dir", "mine"]
+    assert repeatable(typed) == ["--config-dir=mine", "data.path=a b.csv", "hydra.launcher.partition=gpu"]

@@ -97,7 +97,7 @@ class Reader:
         if {"--help", "--cfg"} & set(arguments):
             assert "doc_weight" in self.summexp(*arguments).out
             return
-        if "run" in typed or task in ("compare", "summarize", "export"):
+        if "run" in typed or task in ("compare", "summarize", "export", "runs", "clean"):
             self.train_first()
         changes = {key: str(value) for key, value in self.shrink(task, typed).items()}
         if arguments not in self.trainings and any(typed[key] != changes[key] for key in typed.keys() & changes.keys()):

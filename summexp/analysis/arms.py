@@ -133,9 +133,11 @@ def comparable(arms: Sequence[Arm], metric: str) -> list[list[Arm]]:
 def _group(results: Sequence[RunResult]) -> list[tuple[factors.Settings, list[RunResult]]]:
     """A run that repeats another counts once. One with the same settings and seed but other results joins a new arm."""
     slots: dict[frozenset, dict[int, dict[tuple, RunResult]]] = defaultdict(lambda: defaultdict(dict))
+    baselines: dict[tuple, factors.Settings] = {}  # those that wrote the same are one, whatever they stood beside
     for run in sorted(results, key=lambda run: run.started):
-        outcomes = slots[frozenset(run.settings.items())][0 if run.deterministic else run.seed]
         outcome = (run.weights, *(line["prediction"] for line in run.lines))
+        own = baselines.setdefault(outcome, run.settings) if run.baseline else run.settings
+        outcomes = slots[frozenset(own.items())][0 if run.deterministic else run.seed]
         known = outcomes.get(outcome, run)
         # A later copy may have been given more metrics.
         fuller = max(known, run, key=lambda each: len(each.lines[0]))

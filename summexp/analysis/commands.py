@@ -9,7 +9,7 @@ from summexp.metrics.settings import COSTLY
 
 def commands_of(runs: Iterable[RunResult], *changes: str) -> list[str]:
     """Each known command once, quoted for the shell. A change such as `seed=0,1,2` replaces what was typed."""
-    changed = set(map(key_of, changes))
+    changed = {*map(key_of, changes), *["force"] * bool(changes)}  # what has finished need not be done again
     sweeps: dict[tuple[str, ...], bool] = {}
     for run in runs:
         if run.command:

@@ -15,19 +15,22 @@ TRAIN_ROWS, COLUMN = "data.max_train_rows", "model.column"
 REPEAT = "repeat"  # numbers the arms whose settings and seeds are equal but whose results are not
 ALL_TYPES = "all"
 UNSET = "unset"
+VERSION, EARLIER = "version", "earlier"  # of the stages; runs stored in format 1 have no number
+FITTED_CAP = "fitted.max_new_tokens"  # nobody chose it: it follows from the tokenizer and the training rows
 _LOSS_NAMES = {1.0: "equal", 0.5: "double", 0.0: "summary_only"}
 _DIGEST = re.compile(r"[0-9a-f]{12,}")
+_FROM_ROWS = ("data.train_rows", "model.max_tokens")
 # The settings that others follow, the likeliest cause of a gap first. Each has the starts of the keys that only
 # spell it out. Any other follower, such as a model's own learning rate, could explain a gap and earns a remark.
 _LEADERS = {
-    MODEL: ("model.",),
+    MODEL: ("model.", "train.dropout"),
     TASK: (),
     DOC_WEIGHT: (),
-    DOC_TYPE: ("data.train_rows",),
-    "version": ("code",),
-    "data.path": ("data.train_rows",),
-    TRAIN_ROWS: ("data.train_rows",),
-    "model.checkpoint": ("model.",),
+    DOC_TYPE: _FROM_ROWS,
+    VERSION: ("code",),
+    "data.path": _FROM_ROWS,
+    TRAIN_ROWS: _FROM_ROWS,
+    "model.checkpoint": ("model.", "train.dropout"),
     "decode.name": ("decode.",),
     "train.lora_rank": (),
     "train.precision": ("eval.precision", "decode.precision"),
@@ -58,12 +61,12 @@ def axes_of(arms: Sequence[Settings], swept: Iterable[str]) -> list[str]:
     def distinct(keys: Sequence[str]) -> int:
         return len({tuple(arm.get(key) for key in keys) for arm in arms})
 
-    def is_digest(key: str) -> bool:
-        return any(_DIGEST.fullmatch(arm.get(key, "")) for arm in arms)
+    def is_derived(key: str) -> bool:
+        return key == FITTED_CAP or any(_DIGEST.fullmatch(arm.get(key, "")) for arm in arms)
 
     differing = differing_keys(arms)
     axes = [key for key in dict.fromkeys(swept) if key in differing]
-    for key in [*(key for key in _LEADERS if key in differing), *sorted(differing, key=is_digest)]:
+    for key in [*(key for key in _LEADERS if key in differing), *sorted(differing, key=is_derived)]:
         if distinct([*axes, key]) > distinct(axes):
             axes.append(key)
     return axes
@@ -71,7 +74,9 @@ def axes_of(arms: Sequence[Settings], swept: Iterable[str]) -> list[str]:
 
 def confounders(axis: str, group: Sequence[Settings]) -> list[str]:
     """Keys that changed along with the axis, so that a gap may be due to them."""
-    return [key for key in differing_keys(group) if key != axis and not key.startswith(_LEADERS.get(axis, ()))]
+    differing = differing_keys([{key: value for key, value in arm.items() if value != UNSET} for arm in group])
+    harmless = {axis, FITTED_CAP} | (set() if "data.train_rows" in differing else {"data.path"})
+    return [key for key in differing if key not in harmless and not key.startswith(_LEADERS.get(axis, ()))]
 
 
 def join_types(labels: Iterable[str]) -> str:

@@ -68,7 +68,8 @@ def choice(ranked: Sequence[Arm], split: str) -> str:
     mean, label = max(rivals, key=lambda rival: sign(metric) * rival[0])
     score = f"{'mean ' * (len(arm.seeds) > 1)}validation {metric.title}"
     text += f", whose {score} is {score_text(own, metric)}, against {score_text(mean, metric)} for {label}."
-    if split == "test" and arm is not next(other for other in ranked if other is arm or _competed(other, arm)):
+    first = next(other for other in ranked if other is arm or _competed(other, arm))
+    if split == "test" and first is not arm and first.means.get(metric.name) != arm.means.get(metric.name):
         text += " It does not rank first on the test rows, which play no part in the choice so that they stay unseen."
     return text
 

@@ -27,6 +27,8 @@ _TOPICS = {
     "data.path": ("Training data", "Which data is best to train on?"),
     "train.lr": ("Learning rate", "Which learning rate is best?"),
     "decode.name": ("Decoding", "Which way of decoding is best?"),
+    "eval.precision": ("Precision", "Which precision is best?"),
+    factors.VERSION: ("Release", "Do the releases of summexp differ?"),
     factors.COLUMN: ("Column", "Which column has the best summaries?"),
     factors.REPEAT: ("Repeat", "Do runs with equal settings differ?"),
 }
@@ -83,7 +85,7 @@ def questions_of(arms: Sequence[Arm], axes: Sequence[str], metric: Metric) -> li
             questions.append(Question(f"Against {name}", asks, Role.SWEPT, [system, *rivals], ranks=False))
         rivals = [*rivals, *systems]
     if (baseline := next((side for side in sides if side.arms[0].baseline), None)) and len(sides) > 1:
-        others = [side for side in sides if side is not baseline]
+        others = [side for side in sides if not side.arms[0].baseline] or sides[1:]
         asks = "Is it better than copying each document's opening?"
         questions.append(Question("Against the baseline", asks, Role.BASELINE, [baseline, *others], ranks=False))
     return questions

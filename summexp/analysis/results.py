@@ -29,6 +29,8 @@ class RunResult:
     chosen_by: str = "rougeL"  # the metric whose validation means made that choice
     train_seconds: float | None = None
     train_rows: int | None = None
+    row_limit: int | None = None  # its `eval.max_rows`
+    rescored: bool = False  # a stored model that was only scored again, so its command takes no other seed
     source: str = ""  # the data's name
     command: tuple[str, ...] = ()  # the overrides of the sweep or job, as typed
     started: float = 0.0  # in seconds since the epoch

@@ -4,10 +4,14 @@ Hydra's override grammar rejects `résumé.csv`, `data (1).csv` and `~/a.csv`, a
 """
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
+from hydra import initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 
+from summexp.config import CONF_DIR
 from summexp.errors import UserError
 from summexp.redaction import holds_secret
 
@@ -40,7 +44,9 @@ _SINGLE = {
     "tracking.experiment",
     "tracking.uri",
 }
-_LISTS = {"compare.runs", "eval.metrics"}
+_LISTS = {"clean.keep", "compare.runs", "eval.metrics"}
+_OWN_FOLDERS = ("hydra.run.dir", "hydra.sweep.dir")
+_CONFIG_OPTIONS = ("--config-dir", "-cd", "--config-name", "-cn", "--config-path", "-cp")
 _NOT_TEXT = {"null", "true", "false", "inf", "nan"}
 
 
@@ -91,6 +97,36 @@ def tidy_arguments(arguments: list[str], groups: Collection[str]) -> list[str]:
             )
             tidied.append(f"{group}={','.join(options)}")
     return tidied
+
+
+def repeatable(arguments: Sequence[str]) -> list[str]:
+    """What a later command needs of these arguments to do the same, as they were typed. Options come first."""
+    pairs = zip(["", *arguments], arguments, strict=False)
+    joined = [f"{before}={argument}" if before in _CONFIG_OPTIONS else argument for before, argument in pairs]
+    kept = [each for each in joined if "=" in each and each.partition("=")[0] not in _OWN_FOLDERS]
+    return sorted(kept, key=lambda each: not each.startswith("-"))
+
+
+def showing_first_job(arguments: list[str]) -> list[str]:
+    """Hydra cannot show the settings of a sweep, so `--cfg` and `--info` get those of its first job."""
+    options = {argument.partition("=")[0] for argument in arguments if argument.startswith("-")}
+    if "--resolve" in options and options.isdisjoint({"--cfg", "-c", "--help", "-h"}):
+        raise UserError("--resolve goes with --cfg job.")
+    if options.isdisjoint({"--cfg", "-c", "--info", "-i"}):
+        return arguments
+    kept, varied = [], []
+    with initialize_config_dir(str(CONF_DIR), version_base="1.3"):
+        parser = OverridesParser.create(GlobalHydra.instance().config_loader())
+        for argument in arguments:
+            is_override = "=" in argument and not argument.startswith("-")
+            if is_override and (override := parser.parse_override(argument)).is_discrete_sweep():
+                varied.append(override.key_or_group)
+                kept.append(f"{override.get_key_element()}={next(override.sweep_string_iterator())}")
+            elif argument not in ("-m", "--multirun"):
+                kept.append(argument)
+    if varied:
+        print(f"# The first job of a sweep over {', '.join(varied)}")
+    return kept
 
 
 def _quote_items(items: str) -> str:

@@ -3,16 +3,17 @@
 import difflib
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 from yaml import YAMLError
 
 from summexp.config import Config, flatten, groups
-from summexp.errors import UserError
+from summexp.errors import UserError, is_disk_full
 from summexp.redaction import hide
 
-MISTAKES = (UserError, HydraException, OmegaConfBaseException, YAMLError, OSError)
+_MISTAKES = (UserError, HydraException, OmegaConfBaseException, YAMLError, OSError)
 _BEYOND_OPTIONS = {
     "loss": " loss.doc_weight takes any number.",
     "model": " model.checkpoint takes any Hugging Face id or folder.",
@@ -20,7 +21,19 @@ _BEYOND_OPTIONS = {
 }
 
 
+def is_mistake(error: Exception) -> bool:
+    """Whether the user can mend it, so that a traceback would be no help."""
+    return isinstance(error, _MISTAKES) or is_disk_full(error)
+
+
 def explain(error: Exception) -> str:
+    if is_disk_full(error):
+        file = Path(str(getattr(error, "filename2", None) or getattr(error, "filename", None) or "")).absolute()
+        place = "" if file.is_relative_to(Path.cwd()) else f" at {file}"
+        return (
+            f"The disk is full{place}. Free some space, perhaps with task=clean; "
+            "the same command then goes on from what was saved."
+        )
     if isinstance(error, MissingConfigException) and error.missing_cfg_file:
         return _unknown_option(error.missing_cfg_file, error.options or [])
     if isinstance(error, OverrideParseException):

@@ -1,5 +1,8 @@
 """The KerasHub backbone that holds a model's weights while it trains, and that `format=keras` exports."""
 
+import errno
+import os
+import shutil
 import warnings
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -44,6 +47,9 @@ def write_preset(checkpoint: Checkpoint, folder: Path) -> None:
     slots = slots_of(checkpoint.architecture)
     scale = filled(slots, variables).body.decoder.norm.scale
     scale.assign(scale * checkpoint.architecture.output_scale)
+    # HDF5 crashes the process when the disk fills under it. The second term is for its own tables.
+    if shutil.disk_usage(folder).free < 4 * backbone.count_params() + 2**20:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
     backbone.save_to_preset(str(folder))
     # LlamaBackbone does not save whether its head is tied, and then cannot load its own weights.
     preset = read_json(folder / "config.json")

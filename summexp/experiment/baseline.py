@@ -7,12 +7,13 @@ from pathlib import Path
 
 from summexp.config import TaskSettings, typed_config
 from summexp.corpus.selection import digest
-from summexp.errors import StoreUnavailableError, UserError
+from summexp.errors import StoreUnavailableError, UserError, is_disk_full
 from summexp.experiment.plan import plan_without_model
 from summexp.experiment.recording import Placement, record_job
 from summexp.experiment.rows import choose_rows
 from summexp.models.settings import ModelSettings
 from summexp.tracking import tags
+from summexp.tracking.pages import BASELINE_COLOUR
 from summexp.tracking.records import Record
 from summexp.tracking.settings import TrackingSettings
 
@@ -27,12 +28,15 @@ def add_baselines(jobs: Sequence[Record], tracking: TrackingSettings, parent: st
     for record in sorted(finished, key=lambda record: record.job["settings"].get("data.doc_type") != "all"):
         if record.job["rows_digest"] not in covered:
             covered.add(record.job["rows_digest"])
-            place = Placement("lead", "lead", folder / f"lead-{len(covered)}", parent, tags=((tags.BASELINE, "true"),))
+            marks = [(tags.BASELINE, "true"), (tags.COLOUR, BASELINE_COLOUR)]
+            place = Placement("lead", "lead", folder / f"lead-{len(covered)}", parent, tags=marks)
             try:
                 _add_baseline(record, tracking, place)
             except StoreUnavailableError:
                 raise
             except UserError as error:
+                if is_disk_full(error):
+                    raise
                 log.warning("The report goes without this baseline. %s", error)
 
 

@@ -8,18 +8,12 @@ from omegaconf import OmegaConf
 
 from summexp.config import Config, flatten, typed_config, typed_keys, typed_values
 from summexp.corpus.reading import describe_source
-from summexp.errors import UserError
 from summexp.tracking.stored import BEST, StoredModel, find_model
 
 log = logging.getLogger(__name__)
 
 
 def chosen_model(config: Config) -> StoredModel:
-    if typed_keys() & {"model", "model.checkpoint"} and config.run is None:
-        raise UserError(
-            f"task={config.task.name} takes its model from `run`, not from `model`. "
-            "Set run to best, a run's id or an exported folder."
-        )
     changes = typed_values("decode", config.decode)
     if "decode" in typed_keys():
         changes |= {key: getattr(config.decode, key) for key in ("name", "clean", "beams")}

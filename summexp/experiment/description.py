@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from summexp.analysis.factors import join_types
+from summexp.analysis.factors import FITTED_CAP, VERSION, join_types
 from summexp.config import flatten
 from summexp.corpus.selection import digest, doc_types, label_key
 from summexp.corpus.settings import as_list
@@ -81,11 +81,13 @@ def _arm_settings(plan: Plan, label: str) -> dict[str, Any]:
     settings |= flatten(manifest.decode, "decode") | {
         "model.template": manifest.template,
         "model.max_tokens": manifest.max_tokens,
-        "decode.max_new_tokens": manifest.cap(manifest.decode),
         "eval.precision": system.precision,
-        "version": f"{TrainInputs.VERSION}.{PredictInputs.VERSION}",
+        VERSION: f"{TrainInputs.VERSION}.{PredictInputs.VERSION}",
     }
     del settings["decode.precision"]
+    settings.pop(FITTED_CAP, None)
+    if manifest.decode.max_new_tokens is None:
+        settings[FITTED_CAP] = manifest.cap(manifest.decode)
     return settings
 
 

@@ -13,6 +13,7 @@ from summexp.experiment.description import axes_of
 from summexp.experiment.naming import job_name, model_label
 from summexp.experiment.plan import plan_job
 from summexp.experiment.sweep import SWEEP_VARIABLE, SWEPT_VARIABLE
+from summexp.terminal import command_arguments
 from summexp.tracking import tags
 
 if TYPE_CHECKING:
@@ -41,11 +42,19 @@ def run(config: Config) -> "Results | None":
     from summexp.experiment.recording import Placement, record_job
     from summexp.experiment.reporting import report_new_jobs
 
-    command = () if sweep else ((tags.COMMAND, json.dumps(list(hydra.overrides.task))),)
-    run_id = record_job(
-        plan, Placement(name, model_label(plan.config), job_dir(), sweep, axes_of(swept or []), command)
-    )
+    label = model_label(plan.config, hydra.overrides.task)
+    run_id = record_job(plan, Placement(name, label, job_dir(), sweep, axes_of(swept or []), _marks(sweep)))
     return None if sweep else report_new_jobs(config, run_id, job_dir())
+
+
+def _marks(sweep: str | None) -> list[tuple[str, str]]:
+    """The tags that say where a job stands: its place in its sweep, or the command that ran it alone."""
+    from summexp.tracking.pages import colour
+
+    hydra = HydraConfig.get()
+    if sweep:
+        return [(tags.JOB_NUMBER, str(hydra.job.num)), (tags.COLOUR, colour(sweep, int(hydra.job.num)))]
+    return [(tags.COMMAND, json.dumps(command_arguments())), (tags.COLOUR, colour(str(job_dir())))]
 
 
 def _record_failure(config: Config, name: str, sweep: str, error: Exception) -> None:
@@ -53,5 +62,5 @@ def _record_failure(config: Config, name: str, sweep: str, error: Exception) -> 
     from summexp.tracking.jobs import tracked_job
 
     params = flatten({"seed": config.seed, "data": config.data, "model": config.model, "loss": config.loss})
-    with suppress(type(error)), tracked_job(config.tracking, name, params, "job", sweep):
+    with suppress(type(error)), tracked_job(config.tracking, name, params, "job", sweep, _marks(sweep)):
         raise error

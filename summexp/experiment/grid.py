@@ -2,6 +2,8 @@
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import median
 
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
@@ -17,7 +19,21 @@ from summexp.errors import UserError
 log = logging.getLogger(__name__)
 
 
-def job_overrides(values: DictConfig) -> list[list[str]]:
+@dataclass(frozen=True)
+class GridJob:
+    overrides: list[str]
+    values: DictConfig  # as Hydra composed them
+    config: Config
+
+
+def compose_jobs(values: DictConfig) -> list[GridJob]:
+    """Every job is checked, so that a mistake in the last is found now and not after hours of training."""
+    if values.sweep_doc_types:
+        _add_doc_type_sweep(values)
+    return [_compose(values, overrides, number) for number, overrides in enumerate(_job_overrides(values))]
+
+
+def _job_overrides(values: DictConfig) -> list[list[str]]:
     loader = GlobalHydra.instance().config_loader()
     preset = [f"{key}={value}" for key, value in (values.hydra.sweeper.get("params") or {}).items()]
     overrides = OverridesParser.create(loader).parse_overrides([*preset, *values.hydra.overrides.task])
@@ -27,20 +43,23 @@ def job_overrides(values: DictConfig) -> list[list[str]]:
     return jobs
 
 
-def job_config(values: DictConfig, overrides: list[str]) -> Config:
-    config = typed_config(GlobalHydra.instance().config_loader().load_sweep_config(values, overrides))
+def _compose(values: DictConfig, overrides: list[str], number: int = 0) -> GridJob:
+    composed = GlobalHydra.instance().config_loader().load_sweep_config(values, overrides)
+    composed.hydra.job.id = composed.hydra.job.num = number
+    config = typed_config(composed)
     config.check()
-    return config
+    return GridJob(overrides, composed, config)
 
 
-def swept_keys(jobs: list[list[str]]) -> list[str]:
-    varying = (column[0] for column in zip(*jobs, strict=True) if len(set(column)) > 1)
+def swept_keys(jobs: Sequence[GridJob]) -> list[str]:
+    columns = zip(*(job.overrides for job in jobs), strict=True)
+    varying = (column[0] for column in columns if len(set(column)) > 1)
     return [override.lstrip("+").partition("=")[0] for override in varying]
 
 
-def add_doc_type_sweep(values: DictConfig) -> None:
+def _add_doc_type_sweep(values: DictConfig) -> None:
     """Sweep over the mix and each type that has training rows, all cut to the size of the smallest."""
-    data = job_config(values, job_overrides(values)[0]).data
+    data = _compose(values, _job_overrides(values)[0]).config.data
     counts = Counter(row.doc_type for row in load_dataset(data).splits.train if row.doc_type)
     # One stray label must not shrink every arm to a row or two.
     typical = median(counts.values()) if counts else 0

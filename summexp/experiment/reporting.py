@@ -1,8 +1,6 @@
 """What is written, stored and shown when jobs end."""
 
-import os
 import shlex
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,40 +8,50 @@ from summexp.analysis.comparison import compare_runs
 from summexp.config import Config, flatten
 from summexp.errors import StoreUnavailableError, UserError
 from summexp.experiment.baseline import add_baselines
+from summexp.experiment.browsing import show_in_mlflow
 from summexp.experiment.results import Results
 from summexp.report.comparison import write_report
 from summexp.report.jobs import JobLine, jobs_text
 from summexp.report.terminal import comparison_text
-from summexp.terminal import printable
+from summexp.terminal import printable, show
 from summexp.tracking import tags
-from summexp.tracking.liveness import end_dead_runs
+from summexp.tracking.liveness import LostJob, end_dead_runs, end_lost_job
 from summexp.tracking.lookup import jobs_of
-from summexp.tracking.records import Record
+from summexp.tracking.pages import link
+from summexp.tracking.records import Record, get_record
 from summexp.tracking.results import results_of
 from summexp.tracking.settings import TrackingSettings
 from summexp.tracking.store import Store, open_store
 
 
-def report(jobs: Sequence[Record], config: Config, folder: Path, store: Store, run_id: str | None = None) -> Results:
+def report(jobs: Sequence[Record], config: Config, folder: Path, store: Store, parent: Record | None = None) -> Results:
     """Write the jobs' report to `folder` and, if there is one, to a run. Only then is it printed, which can fail."""
-    lines = list(map(_line, jobs))
+    lines = [_line(record) for record in jobs if tags.BASELINE not in record.tags] or list(map(_line, jobs))
     comparisons = compare_runs(results_of(store, jobs), config.compare)
     to_store = _overrides(config.tracking)
     files = write_report(comparisons, folder, [(line.name, line.cause) for line in lines if line.cause], to_store)
-    for file in files if run_id else ():
-        store.client.log_artifact(run_id, str(file))
-    places = f"Report: {printable(str(files[0]))}\nRuns:   {store.how_to_browse()}"
-    _print(f"\n{jobs_text(lines)}\n{comparison_text(comparisons, to_store)}\n{places}")
+    if parent:
+        for file in files:
+            store.client.log_artifact(parent.id, str(file))
+        show_in_mlflow(store, parent, comparisons, jobs_text(lines))
+    # A run's own page would hide the ranking below its tags on a small screen.
+    page = link(parent.experiment_id, parent.id, tags.REPORT) if parent else link(store.experiment_id)
+    places = f"Report: {printable(str(files[0]))}\nRuns:   {store.how_to_browse(page)}"
+    show(f"\n{jobs_text(lines)}\n{comparison_text(comparisons, to_store)}\n{places}")
     return Results(files[0], comparisons, jobs)
 
 
-def report_new_jobs(config: Config, run_id: str, folder: Path) -> Results:
+def report_new_jobs(config: Config, run_id: str, folder: Path, lost: Sequence[LostJob] = ()) -> Results:
     """Adds the baseline to a sweep or a single job that has just ended, and reports on them."""
     try:
         store = open_store(config.tracking)
         end_dead_runs(store)
-        add_baselines(jobs_of(store, [run_id]), config.tracking, run_id, folder)
-        return report(jobs_of(store, [run_id]), config, folder, store, run_id)
+        for job in lost:
+            end_lost_job(store, run_id, job)
+        if not (jobs := jobs_of(store, [run_id])):
+            raise UserError("No job left a run, so there is no report.")
+        add_baselines(jobs, config.tracking, run_id, folder)
+        return report(jobs_of(store, [run_id]), config, folder, store, get_record(store, run_id))
     except StoreUnavailableError as error:
         command = shlex.join(["summexp", "task=compare", f"compare.runs={run_id}", *_overrides(config.tracking)])
         raise UserError(
@@ -54,14 +62,6 @@ def report_new_jobs(config: Config, run_id: str, folder: Path) -> Results:
 def _overrides(tracking: TrackingSettings) -> list[str]:
     defaults = flatten(TrackingSettings(), "tracking")
     return [f"{key}={value}" for key, value in flatten(tracking, "tracking").items() if value != defaults[key]]
-
-
-def _print(text: str) -> None:
-    try:
-        print(text, flush=True)
-    except BrokenPipeError:
-        # A reader such as `head` has left. The jobs are none the worse, and Python must not fail at its last flush.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _line(record: Record) -> JobLine:

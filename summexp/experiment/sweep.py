@@ -1,17 +1,20 @@
 """A sweep: its jobs are checked together, run under one parent run, and compared at the end."""
 
 import json
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from omegaconf import DictConfig
+from omegaconf import DictConfig, open_dict
 
 from summexp.config import SCORED_TASKS, Config
 from summexp.errors import UserError
 from summexp.experiment.description import axes_of
-from summexp.experiment.grid import add_doc_type_sweep, job_config, job_overrides, swept_keys
-from summexp.experiment.naming import sweep_name
+from summexp.experiment.grid import GridJob, swept_keys
+from summexp.experiment.naming import job_name, sweep_name
 from summexp.experiment.rows import choose_rows
+from summexp.terminal import command_arguments
 from summexp.tracking import tags
 
 if TYPE_CHECKING:
@@ -22,48 +25,50 @@ SWEPT_VARIABLE = "SUMMEXP_SWEPT"  # the settings that vary
 
 
 class Sweep:
-    def __init__(self, config: Config, overrides: list[str], folder: Path, jobs: list[list[str]]) -> None:
+    def __init__(self, config: Config, overrides: list[str], folder: Path, jobs: Sequence[GridJob]) -> None:
         from summexp.tracking.jobs import TrackedRun
 
-        self._config = config
-        self._folder = folder
-        self.run = TrackedRun(config.tracking, sweep_name(overrides), "sweep")
+        self._config, self._folder, self._jobs = config, folder, jobs
+        self.swept = swept_keys(jobs)
+        self.lost: dict[int, str] = {}  # by a job's number, why its worker gave no result
+        self.run = TrackedRun(config.tracking, sweep_name(overrides, self.swept), "sweep")
+        self.run.set_tags({tags.COMMAND: json.dumps(command_arguments())})
         self.run.log_params(
-            {"overrides": " ".join(overrides), "jobs": len(jobs), "axes": " ".join(axes_of(swept_keys(jobs)))}
+            {"overrides": " ".join(overrides), "jobs": len(jobs), "axes": " ".join(axes_of(self.swept))}
         )
-        self.run.set_tags({tags.COMMAND: json.dumps(overrides)})
 
     def finish(self, failed: bool) -> "Results":
         from summexp.experiment.reporting import report_new_jobs
+        from summexp.tracking.liveness import LostJob
 
-        status = "FAILED"
+        lost = [
+            LostJob(number, job_name(self._jobs[number].config, self._jobs[number].overrides, self.swept), cause)
+            for number, cause in self.lost.items()
+        ]
         try:
-            results = report_new_jobs(self._config, self.run.id, self._folder)
-            status = "FAILED" if failed else "FINISHED"
+            return report_new_jobs(self._config, self.run.id, self._folder, lost)
         finally:
+            self.run.end("FAILED" if failed else "FINISHED")
+
+    def abandon(self, status: str) -> None:
+        with suppress(OSError):  # a full disk may be the reason, and then the next command closes the run
             self.run.end(status)
-        return results
-
-    def abandon(self) -> None:
-        self.run.end("KILLED")
 
 
-def open_sweep(values: DictConfig) -> Sweep | None:
-    """Check every job's settings, and start the parent run if the jobs score models."""
-    if values.sweep_doc_types:
-        add_doc_type_sweep(values)
-    jobs = job_overrides(values)
-    # A mistake in the last job is found now, not after hours of training.
-    configs = [job_config(values, overrides) for overrides in jobs]
-    scored = [config for config in configs if config.task.name in SCORED_TASKS]
+def open_sweep(values: DictConfig, jobs: Sequence[GridJob]) -> Sweep | None:
+    """Start the parent run, if the jobs score models."""
+    scored = [job.config for job in jobs if job.config.task.name in SCORED_TASKS]
     if not scored:
         return None
     if any(config.tracking != scored[0].tracking for config in scored):
         raise UserError("A sweep's runs are stored together, so tracking.uri and tracking.experiment take one value.")
     _require_one_viable(scored)
     sweep = Sweep(scored[0], list(values.hydra.overrides.task), Path(values.hydra.sweep.dir), jobs)
-    # Every launcher composes its jobs with these overrides, so they reach other machines too.
-    for name, value in ((SWEEP_VARIABLE, sweep.run.id), (SWEPT_VARIABLE, " ".join(swept_keys(jobs)))):
+    for name, value in ((SWEEP_VARIABLE, sweep.run.id), (SWEPT_VARIABLE, " ".join(sweep.swept))):
+        for job in jobs:
+            with open_dict(job.values):
+                job.values.hydra.job.env_set[name] = value
+        # Hydra's own launchers compose each job again, with these overrides.
         values.hydra.overrides.hydra.append(f"++hydra.job.env_set.{name}='{value}'")
     return sweep
 

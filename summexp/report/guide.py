@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from itertools import count, islice
 
 from summexp.analysis import factors
-from summexp.analysis.commands import adding, commands_of, key_of
+from summexp.analysis.commands import adding, commands_of
 from summexp.analysis.comparison import Comparison
 from summexp.analysis.planning import Need
+from summexp.analysis.results import RunResult
 from summexp.terminal import printable
 
 _MEANINGS = {
@@ -56,13 +57,16 @@ def _more_seeds(comparison: Comparison, wanted: int, why: str) -> Step:
     used = sorted({seed for arm in comparison.arms for seed in arm.seeds})
     fresh = islice((seed for seed in count() if seed not in used), max(wanted - len(used), 0))
     setting = f"seed={','.join(map(str, sorted([*used, *fresh])))}"
-    return _again(comparison, f"{why} (finished jobs are reused)", setting)
+    trained = [run for run in comparison.runs if not run.deterministic and not run.rescored]
+    if not trained:
+        return Step(f"{why}: run the commands that trained these models again with -m and {setting}", [])
+    is_reused = all(run.settings.get(factors.VERSION) != factors.EARLIER for run in trained)
+    return _again(trained, why + " (finished jobs are reused)" * is_reused, setting)
 
 
 def _more_rows(comparison: Comparison, need: Need) -> Step:
-    typed = [override for run in comparison.runs for override in run.command]
-    if "experiment=quick" in typed or "eval.max_rows" in map(key_of, typed):
-        return _again(comparison, "Score more rows, if the data has them", f"eval.max_rows={need.rows}")
+    if any(run.row_limit and run.row_limit <= len(run.lines) for run in comparison.runs):
+        return _again(comparison.runs, "Score more rows, if the data has them", f"eval.max_rows={need.rows}")
     why = f"Score about {need.rows:,} rows: add data, or mark more rows as {comparison.split} in its split column"
     return Step(why, [])
 
@@ -70,19 +74,20 @@ def _more_rows(comparison: Comparison, need: Need) -> Step:
 def _faithfulness(comparison: Comparison) -> Iterator[Step]:
     if not any("faithfulness" in arm.scores for arm in comparison.arms):
         why = "Check whether the documents support the summaries"
-        yield _again(comparison, why, adding("faithfulness", comparison.runs))
+        yield _again(comparison.runs, why, adding("faithfulness", comparison.runs))
 
 
-def _again(comparison: Comparison, why: str, setting: str) -> Step:
-    commands = commands_of(comparison.runs, setting)
+def _again(runs: Sequence[RunResult], why: str, setting: str) -> Step:
+    commands = commands_of(runs, setting)
     sweep = " and -m" if setting.startswith("seed=") else ""
     return Step(why, commands) if commands else Step(f"{why}: run it again with {shlex.quote(setting)}{sweep}", [])
 
 
 def _use(comparison: Comparison, store: Sequence[str]) -> Iterator[Step]:
-    trained = [run for run in comparison.runs if not run.deterministic and run.settings.get(factors.TASK) == "train"]
+    trained = [arm for arm in comparison.arms if arm.seeds and arm.settings.get(factors.TASK) == "train"]
     if trained:
-        known = next((run for run in trained if run.chosen or len(trained) == 1), None)
-        command = ["summexp", "task=summarize", f"run={known.run_id if known else 'ID'}", *store, "input=FILE"]
-        why = "Use the best model" if known and len(trained) > 1 else f"Use {'the' if known else 'a'} model"
-        yield Step(why, [shlex.join(command)])
+        arm = next((arm for arm in trained if arm.chosen), trained[0])
+        which = "the best model" if arm.chosen else "the first model of the ranking"
+        is_alone = len(trained) == len(arm.runs) == 1
+        command = ["summexp", "task=summarize", f"run={arm.shown.run_id}", *store, "input=FILE"]
+        yield Step(f"Use {'the model' if is_alone else which}", [shlex.join(command)])

@@ -4,7 +4,6 @@ import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
@@ -12,12 +11,14 @@ from summexp.analysis.comparison import Comparison, Standing
 from summexp.analysis.questions import Role
 from summexp.analysis.wording import mean_interval, score_text
 from summexp.metrics.registry import Metric
+from summexp.report.columns import aligned, joined, width_of
 from summexp.report.guide import next_steps
+from summexp.report.samples import Samples, samples_of
 from summexp.terminal import printable
 
 _WIDEST = 100
 _MOST_ARMS = 15
-_GAP = "  "
+_SAMPLE_INDENT = 13
 _ALWAYS_SHOWN = 3  # columns
 
 
@@ -40,6 +41,8 @@ def comparison_text(comparisons: Sequence[Comparison], store: Sequence[str] = ()
         lines += _verdicts(comparison, width)
     notes = dict.fromkeys(note for comparison in comparisons for note in comparison.caveats)
     lines += [Text()] * bool(notes) + [_paragraph("Note:", "yellow", note, width) for note in notes]
+    if samples := samples_of(comparisons):
+        lines += [Text(), Text(printable(f"{samples.heading}:"), "bold"), *_samples(samples, width)]
     steps = {(step.why, *step.commands): None for each in comparisons for step in next_steps(each, store)}
     lines += [Text(), Text("Next:", "bold")] * bool(steps)
     for why, *commands in steps:
@@ -62,10 +65,20 @@ def _verdicts(comparison: Comparison, width: int | None) -> Iterator[Text]:
         yield from (Text(), _paragraph("*", "bold", comparison.choice, width))
 
 
-def _paragraph(opening: str, style: str, text: str, width: int | None) -> Text:
+def _samples(samples: Samples, width: int | None) -> Iterator[Text]:
+    for place, row in enumerate(samples.rows):
+        yield from [Text()] * bool(place)
+        for name, text in row.items():
+            opening = f"  {name}:".ljust(_SAMPLE_INDENT - 1)
+            yield _paragraph(opening, "dim", text, width, _SAMPLE_INDENT)
+
+
+def _paragraph(opening: str, style: str, text: str, width: int | None, indent: int = 0) -> Text:
     text = printable(f"{opening} {text}")
     if width:
-        text = textwrap.fill(text, min(width, _WIDEST), break_long_words=False, break_on_hyphens=False)
+        text = textwrap.fill(
+            text, min(width, _WIDEST), subsequent_indent=" " * indent, break_long_words=False, break_on_hyphens=False
+        )
     paragraph = Text(text)
     paragraph.stylize(style, 0, len(opening))
     return paragraph
@@ -78,16 +91,11 @@ def _table(comparison: Comparison, width: int | None) -> Iterator[Text]:
         for place, standing in enumerate(comparison.ranking)
         if place < _MOST_ARMS or standing.arm.chosen or not standing.arm.is_model
     ]
-    columns = []
-    for column in _columns(comparison):
-        cells = [column.heading, *(printable(column.cell(standing)) for standing in shown)]
-        size = max(map(cell_len, cells))
-        pads = [" " * (size - cell_len(cell)) for cell in cells]
-        columns.append([cell + pad if column.left else pad + cell for cell, pad in zip(cells, pads, strict=True)])
-    while width and len(columns) > _ALWAYS_SHOWN and cell_len(_GAP.join(each[0] for each in columns)) > width:
+    columns = [aligned(each.heading, list(map(each.cell, shown)), each.left) for each in _columns(comparison)]
+    while width and len(columns) > _ALWAYS_SHOWN and width_of(columns) > width:
         columns.pop()
-    for place, line in enumerate(zip(*columns, strict=True)):
-        yield Text(_GAP.join(line).rstrip(), "" if place else "underline")
+    for place, line in enumerate(joined(columns)):
+        yield Text(line, "" if place else "underline")
     if hidden := len(comparison.ranking) - len(shown):
         yield Text(f"The report has {hidden} more.")
 

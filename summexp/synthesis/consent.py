@@ -1,12 +1,12 @@
 """Says where the requests will go and what they will cost, and asks before a large paid run."""
 
 import logging
-import sys
 
 from summexp.errors import UserError
 from summexp.synthesis.estimate import Estimate
 from summexp.synthesis.prices import find_prices
 from summexp.synthesis.settings import GenerateSettings, TeacherSettings
+from summexp.terminal import ask, can_ask
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,5 @@ def announce(what: str, expected: Estimate, teacher: TeacherSettings, generate: 
     else:
         is_large = not teacher.is_local and expected.input_tokens + expected.output_tokens > _LARGE_TOKENS
     has_budget = generate.budget_usd is not None or generate.token_budget is not None
-    if is_large and not has_budget and all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
-        print("Go on? [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise UserError("Nothing was sent. generate.budget_usd sets a limit, and then nothing is asked.")
+    if is_large and not has_budget and can_ask() and not ask("Go on?"):
+        raise UserError("Nothing was sent. generate.budget_usd sets a limit, and then nothing is asked.")

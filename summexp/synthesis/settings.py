@@ -11,6 +11,8 @@ from summexp.errors import UserError
 from summexp.limits import require_choice, require_range
 
 ALL_TYPES = "all"
+# The `generate` settings that only inventing documents needs.
+FOR_GENERATING = ("rows", "document_attempts", "terms_per_request", "categories", "terms_file", "prompts_file")
 DEFAULT_ROWS = 11_000
 DEFAULT_SUMMARY_RATIO = 0.19
 MAX_ROWS = 1_000_000

@@ -1,13 +1,13 @@
 """What `task=generate` and `task=label` share: the MLflow run, the card, and the closing lines."""
 
 import shlex
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from summexp.config import Config, flatten, typed_keys
+from summexp.config import Config, flatten
 from summexp.corpus.rows import Row
 from summexp.corpus.splitting import split_rows
 from summexp.errors import UserError
@@ -17,31 +17,6 @@ from summexp.synthesis.result import Result
 
 if TYPE_CHECKING:
     from summexp.tracking.jobs import TrackedRun
-
-_ALWAYS_READ = (
-    "task",
-    "seed",
-    "teacher",
-    "generate",
-    "eval.judge",
-    "tracking",
-    "cluster",
-    "resources",
-    "experiment",
-    "preset",
-)
-
-
-def refuse_unread(task: str, read: Collection[str], hints: Mapping[str, str]) -> None:
-    """A typed setting is an error unless it is in a section that the task reads. One under a hint's key always is."""
-
-    def is_under(key: str, section: str) -> bool:
-        return f"{key}.".startswith((f"{section}.", f"{section}@"))
-
-    for key in sorted(key.lstrip("~") for key in typed_keys()):
-        hint = next((hint for section, hint in hints.items() if is_under(key, section)), None)
-        if hint or not any(is_under(key, section) for section in (*_ALWAYS_READ, *read)):
-            raise UserError(f"task={task} would ignore {key}. {hint or 'Leave it out.'}")
 
 
 @contextmanager

@@ -15,25 +15,12 @@ from summexp.synthesis.folder import DATASET_FILE, open_folder, save
 from summexp.synthesis.journal import Journal
 from summexp.synthesis.pipeline import generate
 from summexp.synthesis.plan import Plan, make_plan
-from summexp.synthesis.settings import ALL_TYPES
 from summexp.tasks import datasets
 
 _SAMPLED_TYPES_IN_FULL = 3
-_TO_LABEL = "It invents its documents. To have your own summarized, run task=label input=PATH."
-_HINTS = {
-    "data.doc_type": "Choose what it writes with doc_type=NAME.",
-    "data": _TO_LABEL,
-    "generate.keep_summaries": _TO_LABEL,
-    "model": "The model that writes is teacher.model.",
-}
-_TYPE_SETTINGS = ("share", "min_words", "max_words", "temperature", "slots")
 
 
 def run(config: Config) -> Path | None:
-    hints = dict(_HINTS)
-    if config.doc_type.name == ALL_TYPES and not config.generate.prompts_file:
-        hints |= {f"doc_type.{name}": "It applies to one type, so set doc_type as well." for name in _TYPE_SETTINGS}
-    datasets.refuse_unread("generate", ("doc_type",), hints)
     sources = HydraConfig.get().runtime.config_sources
     folders = [Path(source.path) for source in sources if source.schema == "file"]
     plan = make_plan(config.doc_type, config.generate, [CONF_DIR, *folders])

@@ -17,6 +17,7 @@ from summexp.errors import UserError
 from summexp.synthesis.folder import DATASET_FILE, FAILURES_FILE, open_folder, save
 from summexp.synthesis.journal import JOURNAL_FILE, Journal
 from summexp.synthesis.labelling import Labels, estimate_labelling, label
+from summexp.synthesis.settings import FOR_GENERATING
 from summexp.synthesis.table import holds_classes, labelled_table, summary_column
 from summexp.tasks import datasets
 from summexp.terminal import printable
@@ -24,16 +25,9 @@ from summexp.terminal import printable
 log = logging.getLogger(__name__)
 
 _LISTED_FAILURES = 5
-_FOR_GENERATING = ("rows", "document_attempts", "terms_per_request", "categories", "terms_file", "prompts_file")
-_HINTS = {
-    "data.path": "It reads its documents from input=PATH.",
-    "model": "The model that summarizes is teacher.model.",
-    **{f"generate.{name}": "It belongs to task=generate, which invents documents." for name in _FOR_GENERATING},
-}
 
 
 def run(config: Config) -> Path | None:
-    datasets.refuse_unread("label", ("input", "data.columns", "data.encoding", "data.summary_list"), _HINTS)
     folder = local_path(config.generate.dir)
     documents = _read(config, folder)
     kept = sum(bool(document.summary) for document in documents) if config.generate.keep_summaries else 0
@@ -79,7 +73,7 @@ def _read(config: Config, folder: Path) -> list[Document]:
 def _label(documents: list[Document], texts: list[str], config: Config, folder: Path, journal: Journal) -> None:
     from summexp.report.dataset_card import PAGE_FILE, STATS_FILE
 
-    generate = {name: value for name, value in asdict(config.generate).items() if name not in _FOR_GENERATING}
+    generate = {name: value for name, value in asdict(config.generate).items() if name not in FOR_GENERATING}
     settings = {"seed": config.seed, "input": config.input, "generate": generate}
     with datasets.tracked_dataset(config, f"label {Path(config.input or '').name}", settings) as tracked:
         started = time.monotonic()

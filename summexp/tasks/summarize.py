@@ -7,7 +7,6 @@ from tqdm import tqdm
 
 from summexp.config import Config
 from summexp.corpus.documents import Document, is_standard_stream, iter_documents
-from summexp.corpus.settings import as_list
 from summexp.corpus.summaries import check_output, write_summaries
 from summexp.engine.summarizer import Summarizer, Summary
 from summexp.experiment.chosen import chosen_model
@@ -20,8 +19,7 @@ _GROUP_CHARACTERS = 4_000_000
 
 
 def run(config: Config) -> list[str]:
-    for source in (config.input, *as_list(config.data.path)):
-        check_output(source, config.output)
+    check_output(config.input, config.output)
     documents = iter_documents(config.input, config.data)
     model = chosen_model(config).model
     summarizer = Summarizer(model, model.manifest.decode.precision or config.train.precision)

@@ -27,6 +27,10 @@ class Choice:
         return f"{named}, the latest sweep's best by validation {METRICS[self.metric].title} ({score:.3f})"
 
 
+def has_trained_run(store: Store) -> bool:
+    return bool(store.search(_TRAINED, limit=1))
+
+
 def choose_best(store: Store) -> Choice:
     """The latest sweep's best trained run on validation rows. Before any sweep, the latest trained run."""
     newest = [Record(store, run) for run in store.search(_TRAINED, limit=1)]
@@ -44,7 +48,7 @@ def choose_best(store: Store) -> Choice:
             "The latest trained runs belong to a sweep that was deleted. Delete its jobs too, restore it with "
             "`mlflow runs restore`, or set run to a run's id."
         )
-    jobs = children(store, sweep.id)
+    jobs = children(store, sweep)
     records = [
         each for each in jobs if each.finished and tags.MODEL_RUN in each.tags and each.params["task.name"] == "train"
     ]

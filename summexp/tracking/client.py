@@ -1,5 +1,6 @@
 """MLflow's client: quiet, without telemetry, and quick to say so when its store is away."""
 
+import errno
 import logging
 import os
 import threading
@@ -8,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
-from summexp.errors import StoreUnavailableError
+from summexp.errors import StoreUnavailableError, is_disk_full
 from summexp.redaction import without_credentials
 
 # MLflow reads these when it is imported.
@@ -60,6 +61,10 @@ def guarded(uri: str, request: Callable[[], T]) -> T:
         )
         if is_refusal or is_local_fault or isinstance(error, StoreUnavailableError | TypeError | AttributeError):
             raise
+        if is_disk_full(error) and not is_server(uri):
+            raise OSError(
+                errno.ENOSPC, os.strerror(errno.ENOSPC), without_credentials(uri).partition(":///")[2]
+            ) from None
         # MLflow's own error repeats the address with its password.
         raise _unavailable(uri, str(error)) from None
 

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,8 @@ RETRY_EVERY_S = 5.0
 _FLUSH_EVERY_S = 5
 _LONGEST_VALUE = 5000
 
+Tags = Sequence[tuple[str, str]]
+
 
 class TrackedRun:
     """No write fails because the store is away. It waits in the spool, for a thread here or for the next command.
@@ -32,21 +34,25 @@ class TrackedRun:
     Only a run with no `parent` needs the store in order to start, so that a wrong address is reported before any work.
     """
 
-    def __init__(self, settings: TrackingSettings, name: str, kind: str, parent: str | None = None) -> None:
+    def __init__(
+        self, settings: TrackingSettings, name: str, kind: str, parent: str | None = None, first_tags: Tags = ()
+    ) -> None:
         self.store = open_store(settings, connect=False)
         self.parent = parent
         self._metrics: list[tuple[str, float, int, int]] = []
+        self._tags: dict[str, str] = {}
         self._flushed = time.monotonic()
         self._ended = threading.Event()
         self._courier: threading.Thread | None = None
         self._provisional: dict[str, Any] = {}  # in every write of a run that the store has not given an id
         name = hide_in_value(name)[:250]
         own = {tags.FORMAT: tags.FORMAT_VERSION, tags.KIND: kind, tags.PROCESS: this_process()}
-        own |= {"mlflow.source.name": "summexp", **provenance_tags()}
+        own |= {"mlflow.source.name": "summexp", **provenance_tags(), **_texts(dict(first_tags))}
         if parent:
             own[tags.PARENT] = parent
         try:
-            end_dead_runs(self.store)
+            if not parent:
+                end_dead_runs(self.store)
             self.id: str = self.store.client.create_run(self.store.experiment_id, tags=own, run_name=name).info.run_id
         except StoreUnavailableError as error:
             if not parent:
@@ -64,17 +70,17 @@ class TrackedRun:
         return not self.store.spool.holds(self.id)
 
     def log_params(self, params: Mapping[str, Any]) -> None:
-        self._write(params=_texts(params))
+        self._flush(_texts(params))
 
     def set_tags(self, values: Mapping[str, Any]) -> None:
-        self._write(tags=_texts(values))
+        """Tags and metrics are written in batches, since one call to MLflow costs as much as a hundred values."""
+        self._tags |= _texts(values)
+        self._flush_in_time()
 
     def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
-        """Metrics are written in batches, since one call to MLflow costs as much as a hundred values."""
         now = _now()
         self._metrics += [(key, float(value), now, int(step)) for key, value in metrics.items()]
-        if time.monotonic() - self._flushed > _FLUSH_EVERY_S:
-            self._flush()
+        self._flush_in_time()
 
     def log_dataset(self, name: str, digest: str, context: str) -> None:
         self._write(dataset=hide_in_value(name)[-250:], digest=digest[:32], context=context)
@@ -87,17 +93,23 @@ class TrackedRun:
 
     def end(self, status: str) -> None:
         self._ended.set()
-        self._flush()
-        self._write(status=status, time=_now())
-        self._watcher.kill()
-        self._watcher.communicate()
+        try:
+            self._flush({})
+            self._write(status=status, time=_now())
+        finally:
+            self._watcher.kill()
+            self._watcher.communicate()
         if not self.is_stored:
             log.warning("The run's records wait in %s. The next command here sends them.", self.store.spool.folder)
 
-    def _flush(self) -> None:
-        if self._metrics:
-            self._write(metrics=self._metrics)
-        self._metrics, self._flushed = [], time.monotonic()
+    def _flush_in_time(self) -> None:
+        if time.monotonic() - self._flushed > _FLUSH_EVERY_S:
+            self._flush({})
+
+    def _flush(self, params: dict[str, str]) -> None:
+        if params or self._tags or self._metrics:
+            self._write(params=params, tags=self._tags, metrics=self._metrics)
+        self._tags, self._metrics, self._flushed = {}, [], time.monotonic()
 
     def _write(self, **write: Any) -> None:
         if self.is_stored and not self._provisional:
@@ -136,16 +148,22 @@ def _texts(values: Mapping[str, Any]) -> dict[str, str]:
 
 @contextmanager
 def tracked_job(
-    settings: TrackingSettings, name: str, params: Mapping[str, Any], kind: str = "generate", parent: str | None = None
+    settings: TrackingSettings,
+    name: str,
+    params: Mapping[str, Any],
+    kind: str = "generate",
+    parent: str | None = None,
+    first_tags: Tags = (),
 ) -> Iterator[TrackedRun]:
     """A run that ends as finished, failed (with its cause) or killed, whichever the block did."""
-    run = TrackedRun(settings, name, kind, parent)
+    run = TrackedRun(settings, name, kind, parent, first_tags)
     try:
         run.log_params(params)
         yield run
     except Exception as error:
-        run.set_tags({tags.ERROR: hide(str(error)) or type(error).__name__})
-        run.end("FAILED")
+        with suppress(OSError):  # on a full disk, the next command closes the run
+            run.set_tags({tags.ERROR: hide(str(error)) or type(error).__name__})
+            run.end("FAILED")
         raise
     except BaseException:
         run.end("KILLED")

@@ -8,11 +8,14 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import psutil
 
+from summexp.errors import StoreUnavailableError
 from summexp.tracking import tags
 from summexp.tracking.settings import TrackingSettings
 
@@ -40,7 +43,28 @@ def has_ended(process: str) -> bool:
 def end_dead_runs(store: "Store") -> None:
     for run in store.search("attributes.status = 'RUNNING'"):
         if tags.PROCESS in run.data.tags and has_ended(run.data.tags[tags.PROCESS]):
-            store.client.set_terminated(run.info.run_id, "KILLED")
+            with suppress(OSError, StoreUnavailableError):  # a store that is read-only or full can still be read
+                store.client.set_terminated(run.info.run_id, "KILLED")
+
+
+@dataclass(frozen=True)
+class LostJob:
+    """A sweep's job whose worker ended without a result, on any machine."""
+
+    number: int
+    name: str
+    cause: str
+
+
+def end_lost_job(store: "Store", sweep_id: str, job: LostJob) -> None:
+    """One that was lost before it had a run gets one now, so that the sweep shows all of its jobs."""
+    place = {tags.PARENT: sweep_id, tags.JOB_NUMBER: str(job.number)}
+    found = store.search(" and ".join(f"tags.`{tag}` = '{value}'" for tag, value in place.items()), limit=1)
+    own = {tags.FORMAT: tags.FORMAT_VERSION, tags.KIND: "job"}
+    run = found[0] if found else store.client.create_run(store.experiment_id, tags=own | place, run_name=job.name)
+    if run.info.status in ("RUNNING", "KILLED"):
+        store.client.set_tag(run.info.run_id, tags.ERROR, job.cause)
+        store.client.set_terminated(run.info.run_id, "KILLED")
 
 
 def start_watcher(uri: str, experiment: str, run_id: str) -> subprocess.Popen[bytes]:

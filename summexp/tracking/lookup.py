@@ -1,5 +1,6 @@
 """Finds the runs that hold a stage's result, and the runs that a name stands for."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -7,6 +8,8 @@ from summexp.errors import StoreUnavailableError, UserError
 from summexp.tracking import tags
 from summexp.tracking.records import Record, children, get_record
 from summexp.tracking.store import Store
+
+log = logging.getLogger(__name__)
 
 FINISHED = "attributes.status = 'FINISHED'"
 
@@ -25,9 +28,12 @@ def _find(store: Store, where: str, sweep_id: str | None, key: str, needs_weight
     """While the store is away nothing is found, and the job does the work itself."""
     where += f" and {FINISHED}" + (f" and tags.`{tags.PARENT}` = '{sweep_id}'" if sweep_id else "")
     with suppress(StoreUnavailableError):
-        for record in (Record(store, run) for run in store.search(where, limit=5)):
+        records = [Record(store, run) for run in store.search(where, limit=5)]
+        for record in records:
             if record.has(tags.STAGE_RESULTS) and key in record.stages and (not needs_weights or record.has_weights()):
                 return record
+        if needs_weights and records and tags.FREED in records[0].tags:
+            log.info("task=clean removed the model that run %s trained, so it is trained again.", records[0].id)
     return None
 
 
@@ -43,5 +49,5 @@ def jobs_of(store: Store, run_ids: Sequence[str]) -> list[Record]:
     for record in (get_record(store, run_id) for run_id in run_ids):
         if record.tags.get(tags.KIND) not in ("sweep", "job"):
             raise UserError(f"Run {record.id} ({record.name}) is neither a sweep nor a scored model.")
-        jobs += [*([record] if record.tags[tags.KIND] == "job" else []), *children(store, record.id)]
+        jobs += [*([record] if record.tags[tags.KIND] == "job" else []), *children(store, record)]
     return jobs

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from summexp.api import LoadedModel
 
 _REQUIREMENTS = ("tokenizers", "safetensors", "numpy", "optree", "anyascii", "regex", "rensa", "psutil", "tqdm")
+_NOT_FOR_LOADING = ("analysis", "cli", "experiment", "launch", "report", "synthesis", "tasks")
 _RUNTIMES = {"int8": ("onnxruntime",), "keras": ("tensorflow", "keras", "huggingface-hub")}
 
 
@@ -36,7 +37,7 @@ def describe_model(model: Path, run_id: str | None, runtime: str = "keras", data
     pins = [f"{name}=={installed_version(name)}\n" for name in ("mlflow", *_REQUIREMENTS, *_RUNTIMES[runtime])]
     (model / "requirements.txt").write_text("".join(pins), encoding="utf-8")
     # summexp is not in a package index, so the model carries the source that loads it.
-    leave_out = shutil.ignore_patterns("__pycache__", "starter", "conf")
+    leave_out = shutil.ignore_patterns("__pycache__", "starter", "conf", *_NOT_FOR_LOADING)
     shutil.copytree(Path(__file__).parents[1], model / "code" / "summexp", ignore=leave_out, dirs_exist_ok=True)
 
 

@@ -4,6 +4,7 @@ import atexit
 import json
 import shutil
 import tempfile
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, overload
@@ -11,10 +12,12 @@ from typing import Any, Literal, overload
 from summexp.errors import UserError
 from summexp.metrics.registry import METRICS
 from summexp.tracking import tags
+from summexp.tracking.client import guarded
 from summexp.tracking.store import Store
 
 # isort: split
 from mlflow.entities import Run
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
 
@@ -27,6 +30,8 @@ class Record:
     def __init__(self, store: Store, run: Run) -> None:
         self._store = store
         self._artifacts: str = run.info.artifact_uri
+        is_local = is_local_uri(self._artifacts, is_tracking_or_registry_uri=False)
+        self._folder = Path(local_file_uri_to_path(self._artifacts)) if is_local else None
         self.id: str = run.info.run_id
         self.experiment_id: str = run.info.experiment_id
         self.name: str = run.info.run_name
@@ -66,15 +71,22 @@ class Record:
         return {name: metrics[f"validation/{name}"] for name in METRICS if f"validation/{name}" in metrics}
 
     def has(self, artifact: str) -> bool:
+        if self._folder:
+            return (self._folder / artifact).exists()
         folder = artifact.rpartition("/")[0] or None
         return any(item.path == artifact for item in self._store.client.list_artifacts(self.id, folder))
+
+    def size(self, folder: str = "") -> int:
+        """The bytes in a folder of artifacts. Of a model only the checkpoint counts: the rest is small."""
+        items = self._store.client.list_artifacts(self.id, _WEIGHTS_FOLDER if folder == tags.MODEL else folder or None)
+        return sum(self.size(item.path) if item.is_dir else item.file_size or 0 for item in items)
 
     def artifact(self, name: str) -> Path:
         """A local path: the file itself in a local store, else a copy that lasts as long as the process."""
         if not self.has(name):
             raise UserError(f"Run {self.id} has lost its artifact {name!r} from {self._artifacts}. Run the job again.")
-        if is_local_uri(self._artifacts, is_tracking_or_registry_uri=False):
-            return Path(local_file_uri_to_path(self._artifacts), name)
+        if self._folder:
+            return self._folder / name
         folder = tempfile.mkdtemp(prefix="summexp-")
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
         return Path(self._store.client.download_artifacts(self.id, name, folder))
@@ -88,11 +100,23 @@ class Record:
             raise UserError(f"Run {self.id} ({self.name}) is {self.status.lower()}, so it has no model.")
         if tags.MODEL_RUN not in self.tags:
             raise UserError(f"Run {self.id} ({self.name}) has no trained model. Name a run of task=train.")
-        return get_record(self._store, self.tags[tags.MODEL_RUN])
+        return self if self.tags[tags.MODEL_RUN] == self.id else get_record(self._store, self.tags[tags.MODEL_RUN])
 
     def model_folder(self) -> Path:
         """The model as a Hugging Face folder."""
-        return self.model_record().artifact(_WEIGHTS_FOLDER)
+        owner = self.model_record()
+        if tags.FREED in owner.tags:
+            raise UserError(
+                f"The model of run {self.id} ({self.name}) was removed by task=clean on {owner.tags[tags.FREED]}. "
+                "Its command trains it again, as a new run; task=runs shows which models are left."
+            )
+        return owner.artifact(_WEIGHTS_FOLDER)
+
+    def free_model(self) -> None:
+        """The files go first, because a full disk has no room for the tag."""
+        uri = self._store.uri
+        guarded(uri, lambda: get_artifact_repository(self._artifacts, tracking_uri=uri).delete_artifacts(tags.MODEL))
+        self._store.client.set_tag(self.id, tags.FREED, date.today().isoformat())
 
     def has_weights(self) -> bool:
         files = self._store.client.list_artifacts(self.id, _WEIGHTS_FOLDER)
@@ -117,8 +141,13 @@ def get_record(store: Store, run_id: str, must_exist: bool = True) -> Record | N
     return None if run is None else Record(store, run)
 
 
-def children(store: Store, parent_id: str) -> list[Record]:
-    runs = store.search(
-        f"tags.`{tags.PARENT}` = '{parent_id}'", experiment_id=get_record(store, parent_id).experiment_id
-    )
-    return [Record(store, run) for run in reversed(runs)]
+def children(store: Store, parent: Record) -> list[Record]:
+    """Of a job that a cluster started again, only the last attempt."""
+    runs = store.search(f"tags.`{tags.PARENT}` = '{parent.id}'", experiment_id=parent.experiment_id)
+    latest = {run.data.tags.get(tags.JOB_NUMBER, run.info.run_id): Record(store, run) for run in reversed(runs)}
+    return in_sweep_order(list(latest.values()))
+
+
+def in_sweep_order(jobs: list[Record]) -> list[Record]:
+    """Parallel jobs start in any order. Those without a number, as baselines are, come last."""
+    return sorted(jobs, key=lambda job: float(job.tags.get(tags.JOB_NUMBER, "inf")))

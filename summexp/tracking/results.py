@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 
+from summexp.analysis.factors import EARLIER, VERSION
 from summexp.analysis.results import RunResult
 from summexp.corpus.reading import describe_source
 from summexp.corpus.settings import DataSettings
@@ -37,7 +38,7 @@ def _result(record: Record, command_run: Record, best: Choice | None) -> RunResu
         validation_lines = record.lines(tags.VALIDATION_PREDICTIONS)
     return RunResult(
         run_id=record.id,
-        settings=job["settings"],
+        settings=_settings(record),
         seed=job["seed"],
         family=job["family"],
         split=job["split"],
@@ -54,10 +55,18 @@ def _result(record: Record, command_run: Record, best: Choice | None) -> RunResu
         chosen_by=(best and best.metric) or "rougeL",
         train_seconds=trained.get("train/seconds"),
         train_rows=int(trained["train/rows"]) if "train/rows" in trained else None,
+        row_limit=job["config"].get("eval", {}).get("max_rows"),
+        rescored=job["config"].get("run") is not None,
         source=describe_source(DataSettings(path=job["config"]["data"]["path"])),
         command=_command(command_run),
         started=command_run.started,
     )
+
+
+def _settings(record: Record) -> dict[str, str]:
+    """Format 1 did not name its version or its decoding, which was what is now called plain."""
+    is_earlier = record.tags.get(tags.FORMAT) == "1" and record.job["family"] != "lead"
+    return ({VERSION: EARLIER, "decode.name": "plain"} if is_earlier else {}) | record.job["settings"]
 
 
 def _command(record: Record) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
-"""Where runs are recorded."""
+"""Where runs are recorded, and which of their models are kept."""
 
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
 from summexp.errors import UserError
@@ -31,3 +32,10 @@ class TrackingSettings:
                 "tracking.uri holds a password, and settings are saved to disk. "
                 "Put the address in the MLFLOW_TRACKING_URI environment variable instead."
             )
+
+
+@dataclass
+class CleanSettings:
+    keep: Any = None  # one or more ids of runs or sweeps whose models stay
+    keep_best: bool = True  # the model of run=best stays too
+    confirm: bool = False  # remove without asking

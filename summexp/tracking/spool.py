@@ -34,12 +34,13 @@ PROVISIONAL_ID = "summexp.provisional_id"
 def send(store: "Store", run_id: str, write: Mapping[str, Any]) -> None:
     """The one place that writes to a run."""
     match write:
-        case {"params": params}:
-            store.client.log_batch(run_id, params=[Param(*pair) for pair in params.items()])
-        case {"tags": tags}:
-            store.client.log_batch(run_id, tags=[RunTag(*pair) for pair in tags.items()])
-        case {"metrics": metrics}:
-            store.client.log_batch(run_id, metrics=[Metric(*values) for values in metrics])
+        case {"params": params, "tags": tags, "metrics": metrics}:
+            store.client.log_batch(
+                run_id,
+                [Metric(*values) for values in metrics],
+                [Param(*pair) for pair in params.items()],
+                [RunTag(*pair) for pair in tags.items()],
+            )
         case {"dataset": name, "digest": digest, "context": context}:
             used = DatasetInput(Dataset(name, digest, "code", "{}"), [InputTag("mlflow.data.context", context)])
             store.client.log_inputs(run_id, [used])

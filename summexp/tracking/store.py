@@ -2,22 +2,25 @@
 
 import logging
 import os
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, unquote
 
 from filelock import FileLock
 
 from summexp.errors import StoreUnavailableError, UserError
 from summexp.redaction import PASSWORD_IN_ADDRESS, holds_secret, without_credentials
-from summexp.terminal import say_once
+from summexp.terminal import listing, say_once
 from summexp.tracking.client import Client, MlflowClient, MlflowException, guarded, is_server
 from summexp.tracking.database import SQLITE, follow_moved_folder, is_writable, open_database
 from summexp.tracking.settings import TrackingSettings, check_address
 from summexp.tracking.spool import Spool, find_provisional
 
 # isort: split
-from mlflow.entities import Run
+from mlflow.entities import Run, ViewType
 
 __all__ = ["Store", "StoreUnavailableError", "open_store"]
 log = logging.getLogger(__name__)
@@ -51,7 +54,7 @@ class Store:
         if is_writable(path):
             with FileLock(f"{path}.lock"):
                 guarded(self.uri, lambda: open_database(path, MlflowClient))
-        if self.uri == _default_uri():
+        if path == Path(DEFAULT_DATABASE).resolve():
             path = guarded(self.uri, lambda: follow_moved_folder(path))
         return Client(f"{SQLITE}{path}")
 
@@ -82,18 +85,28 @@ class Store:
             except (UserError, OSError) as error:
                 say_once(log, f"Records are still waiting in {self.spool.folder}. {error}", logging.WARNING)
 
-    def search(self, where: str, limit: int = 50_000, experiment_id: str | None = None) -> list[Run]:
-        """Runs that match an MLflow filter, newest first. Deleted runs are left out."""
+    def require_experiment(self) -> None:
+        if self.experiment_id is None:
+            names = [each.name for each in self.pages(self.client.search_experiments) if each.name != "Default"]
+            known = f" Set tracking.experiment to one of: {listing(names)}." if names else " Train a model first."
+            raise UserError(f"There is no experiment {self.experiment!r} in this store.{known}")
+
+    def search(
+        self, where: str, limit: int = 50_000, experiment_id: str | None = None, view: int = ViewType.ACTIVE_ONLY
+    ) -> list[Run]:
+        """Runs that match an MLflow filter, newest first. Deleted runs are left out unless `view` says otherwise."""
         self.catch_up()
-        runs: list[Run] = []
-        token = None
-        experiment_id = experiment_id or self.experiment_id
-        while experiment_id and len(runs) < limit:
-            page = self.client.search_runs([experiment_id], where, max_results=min(limit, 1000), page_token=token)
-            runs += page
-            if not (token := page.token):
-                break
-        return runs
+        if not (experiment_id := experiment_id or self.experiment_id):
+            return []
+        search = partial(self.client.search_runs, [experiment_id], where, view, max_results=min(limit, 1000))
+        return list(islice(self.pages(search), limit))
+
+    def pages(self, search: Callable[..., Any]) -> Iterator[Any]:
+        """All that one of the client's searches finds."""
+        page = search()
+        yield from page
+        while page.token:
+            yield from (page := search(page_token=page.token))
 
     def get(self, run_id: str) -> Run | None:
         """A run is also found by the id that it went by while the store was away."""
@@ -104,15 +117,15 @@ class Store:
             stored_id = find_provisional(self, run_id, self.experiment_id) if run_id.isalnum() else None
             return self.client.get_run(stored_id) if stored_id else None
 
-    def how_to_browse(self) -> str:
-        page = f"/#/experiments/{self.experiment_id}/runs"  # the UI's first page is about traces
+    def how_to_browse(self, page: str) -> str:
+        """`page` is a link of `tracking/pages.py`."""
         if is_server(self.uri):
             scheme, _, rest = without_credentials(self.uri).partition("://")
-            return f"open {scheme}://{rest.rpartition('@')[2].partition('?')[0].rstrip('/')}{page}"
+            return f"open {scheme}://{rest.rpartition('@')[2].partition('?')[0].rstrip('/')}/{page}"
         command = "mlflow ui"
         if self.uri != _default_uri():
             command += f" --backend-store-uri {'$MLFLOW_TRACKING_URI' if holds_secret(self.uri) else self.uri}"
-        return f"run `{command}` here and open http://127.0.0.1:5000{page}"
+        return f"run `{command}` here and open http://127.0.0.1:5000/{page}"
 
 
 def open_store(settings: TrackingSettings, create: bool = True, connect: bool = True) -> Store:

@@ -259,3 +259,14 @@ def test_a_damaged_run_is_named(kept):
     whole, other = run(trained(), [0.1, 0.2]), run(trained("t5"), [0.1, 0.2])
     with pytest.raises(UserError, match="hub/t5"):
         compared([whole, replace(other, lines=other.lines[:kept])])
+
+
+def test_what_nobody_chose_or_recorded_earns_no_remark():
+    first = trained(data__max_train_rows=10, fitted__max_new_tokens=20, data__path="a.csv")
+    second = trained(data__max_train_rows=50, fitted__max_new_tokens=30, data__path="a.csv", train__warmup=0)
+    assert "also differ" not in said(sweep([(first, 0.2), (second, 0.3)]))["Training rows"]
+
+
+def test_baselines_that_wrote_the_same_are_one_arm():
+    leads = [run(LEAD | {"data.path": name}, [0.2, 0.3]) for name in ("a.csv", "b.csv")]
+    assert [arm.label for arm in compared([*leads, run(trained(), [0.4, 0.5])]).arms] == ["gpt2", "lead"]

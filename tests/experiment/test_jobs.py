@@ -25,7 +25,7 @@ def rewrite(path, change, source="rows.jsonl"):
     Path(path).write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
 
 
-def test_run_gives_each_commands_results_and_leaves_the_process_as_it_was(project, monkeypatch):
+def test_run_gives_each_commands_results_and_leaves_the_process_as_it_was(project, one_run, monkeypatch):
     from summexp.cli import application
 
     monkeypatch.setattr(application, "keep_freed_memory", None)
@@ -42,6 +42,10 @@ def test_run_gives_each_commands_results_and_leaves_the_process_as_it_was(projec
     assert package.run("task=export", "output=model") == project / "model"
     assert len(package.run("task=summarize", "run=model", "input=rows.jsonl")) == 20
     assert package.run("task=inspect", "data.path=rows.jsonl")["rows"] == 20
+    listed = package.run("task=runs")
+    assert [(run.kind, run.best) for run in listed[2:5]] == [("sweep", False), ("job", True), ("job", False)]
+    cleaning = package.run("task=clean")
+    assert ([model.run_id for model in cleaning.kept], cleaning.freed) == ([listed[3].model_run], [])
     for mistake, message in (("train.epoch=2", "Did you mean"), ("seed=-1", "seed is -1"), ("train.lr=1e30", "finite")):
         with pytest.raises(package.UserError, match=message):
             package.run(*GPT2, mistake)
@@ -130,19 +134,19 @@ def test_a_model_a_column_and_the_teacher_are_compared_on_the_same_rows(summexp,
     assert runs()[1].data.metrics["test/rougeL"] == 0.75
 
 
-def test_a_single_job_is_compared_with_lead(summexp):
-    summexp(*GPT2, "hydra.run.dir=job")
+def test_a_single_job_is_compared_with_lead(summexp, one_run):
+    [job] = Path("outputs").glob("*/*")
     summexp("task=compare", f"compare.runs={runs()[0].info.run_id}", "output=again")
-    assert arms("job") == arms("again") == ["lead", "tiny-gpt2"]
+    assert "Typical of tiny-gpt2 (run=best)" in one_run
+    assert arms(job) == arms("again") == ["lead", "tiny-gpt2"]
 
 
-def test_best_never_comes_from_an_interrupted_or_deleted_sweep_in_silence(summexp):
-    summexp("-m", *GPT2, "decode=plain,clean")
+def test_best_never_comes_from_an_interrupted_or_deleted_sweep_in_silence(summexp, loss_sweep):
     sweep = runs("sweep")[0].info.run_id
     assert "best by validation ROUGE-L" in summexp("task=export", "output=whole").err
     store().client.set_terminated(sweep, "KILLED")
     store().client.set_terminated(runs()[1].info.run_id, "KILLED")
-    assert "interrupted: run=best is the best of 1 of its 2 jobs" in summexp("task=export", "output=part").err
+    assert "interrupted: run=best is the best of 2 of its 3 jobs" in summexp("task=export", "output=part").err
     store().client.delete_run(sweep)
     assert "sweep that was deleted" in summexp("task=export", "output=none", ok=False).err
 

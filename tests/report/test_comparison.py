@@ -11,9 +11,10 @@ from markdown_it import MarkdownIt
 from summexp.analysis.comparison import compare_runs
 from summexp.analysis.settings import CompareSettings
 from summexp.report.comparison import write_report
-from summexp.report.description import markdown_description
+from summexp.report.description import markdown_description, markdown_samples
 from summexp.report.explorer import marked
 from summexp.report.guide import next_steps
+from summexp.report.samples import samples_of
 from summexp.report.terminal import comparison_text
 from tests.analysis.fakes import LEAD, run, study, sweep, trained, with_nll
 
@@ -97,7 +98,7 @@ def test_sixty_jobs_fit_two_screens_with_whole_names(monkeypatch):
 
 def test_next_steps_are_the_typed_command_with_one_change():
     typed = ("experiment=quick", "data.path=a b.csv", "loss=equal,double", "seed=7")
-    results = sweep([(trained(), 0.3), (trained(weight=0.5), 0.3)], seeds=1, rows=13, command=typed)
+    results = sweep([(trained(), 0.3), (trained(weight=0.5), 0.3)], seeds=1, rows=13, command=typed, row_limit=13)
     [comparison] = compared([replace(each, seed=7, chosen=not place) for place, each in enumerate(results)])
     seeds, rows, faithfulness, use = (step.commands[0] for step in next_steps(comparison, ["tracking.experiment=x"]))
     start = "summexp -m experiment=quick 'data.path=a b.csv' loss=equal,double"
@@ -105,6 +106,24 @@ def test_next_steps_are_the_typed_command_with_one_change():
     assert rows == f"{start} seed=7 eval.max_rows={comparison.verdicts[0].need.rows}"
     assert faithfulness == f"{start} seed=7 'eval.metrics=[faithfulness]'"
     assert use == f"summexp task=summarize run={results[0].run_id} tracking.experiment=x input=FILE"
+
+
+def test_more_data_is_advised_only_where_no_limit_holds_rows_back():
+    arms, typed = [(trained(), 0.3), (trained(weight=0.5), 0.3)], ("experiment=mine", "force=true")
+    for limit, advice in ((13, "summexp experiment=mine eval.max_rows="), (500, "add data"), (None, "add data")):
+        assert advice in comparison_text(compared(sweep(arms, seeds=1, rows=13, command=typed, row_limit=limit)))
+
+
+def test_the_samples_are_the_median_rows_of_the_chosen_run_and_stay_short_text():
+    chosen = run(trained("t5"), [0.9, 0.1, 0.4, 0.0, 0.3], chosen=True)
+    chosen.lines[4]["prediction"] = "\x1b[2J[bold]a|b<i>\n" + "on and " * 999
+    comparisons = compared([run(trained(), [0.9] * 5), chosen])
+    samples = samples_of(comparisons)
+    assert [row["Reference"] for row in samples.rows] == ["Reference 4", "Reference 2"]
+    assert len(samples.rows[0]["Summary"]) <= 260
+    printed = comparison_text(comparisons)
+    assert "Typical of t5 (run=best)" in printed and "[2J[bold]a|b<i> on and" in printed and "\x1b" not in printed
+    assert "a|b<i>" in Page(MarkdownIt("commonmark").enable("table").render(markdown_samples(samples))).text
 
 
 def test_unsupported_numbers_and_sentences_are_marked():

@@ -83,3 +83,12 @@ def test_inspecting_keeps_what_stats_json_says(summexp):
     assert read_json("generated/stats.json")["provenance"] == before["generated"]["provenance"]
     for key in ("rows", "splits", "length_ratio"):
         assert read_json("inspected/stats.json")[key] == before["inspected"][key]
+
+
+def test_cleaning_keeps_the_best_model_and_every_score(summexp):
+    assert "model of " in summexp("task=runs").out
+    assert "Freed 2 models" in summexp("task=clean", "clean.confirm=true").out
+    assert "removed by task=clean" in summexp("task=export", f"run={runs()[1].info.run_id}", "output=x", ok=False).err
+    written = summexp("task=summarize", "input=rows.jsonl", FLOAT32).out.splitlines()
+    assert written == read_json("summaries.json")["best"]
+    assert "tiny-t5/beams=2" in summexp("task=compare", f"compare.runs={runs('sweep')[0].info.run_id}").out

@@ -15,10 +15,9 @@ def interrupt(*arguments):
     raise KeyboardInterrupt
 
 
-def test_a_repeated_sweep_links_the_finished_jobs(summexp):
-    for _ in range(2):
-        summexp("-m", *GPT2, "loss=equal,double")
-    first, _, again, _ = runs()
+def test_a_repeated_sweep_links_the_finished_jobs(summexp, loss_sweep):
+    summexp("-m", *GPT2, "loss=equal,double")
+    first, _, _, again, _ = runs()
     assert not trained(again)
     assert again.data.tags["summexp.reused_from"] == again.data.tags["summexp.model_run"] == first.info.run_id
     assert again.data.tags["mlflow.parentRunId"] == runs("sweep")[1].info.run_id
@@ -32,12 +31,17 @@ def test_decoding_settings_share_one_training_even_when_forced(summexp, one_run)
     assert (trained(short), trained(long)) == (True, False)
     assert long.data.tags["summexp.model_run"] == short.info.run_id
     assert predictions(short) != predictions(long)
+    # The run that shared the training keeps its own decoding.
+    summexp("task=export", f"run={long.info.run_id}", "output=long")
+    summexp("task=export", f"run={long.info.run_id}", "output=changed", "decode.beams=3")
+    kept, changed = (json.loads(Path(name, "generation_config.json").read_text()) for name in ("long", "changed"))
+    assert (kept["max_new_tokens"], kept["num_beams"]) == (9, 1)
+    assert (changed["max_new_tokens"], changed["num_beams"]) == (9, 3)
     summexp(*GPT2, "eval.max_rows=1")
     assert not trained(runs()[-1])
 
 
-def test_runs_follow_their_folder_when_it_is_renamed(summexp, project, monkeypatch):
-    summexp(*GPT2)
+def test_runs_follow_their_folder_when_it_is_renamed(summexp, one_run, project, monkeypatch):
     monkeypatch.chdir(project.rename(project.with_name("renamed")))
     summexp(*GPT2)
     summexp("task=export", "output=model")
@@ -116,9 +120,11 @@ def test_an_interruption_while_the_model_is_saved_does_not_cost_the_training(sum
 
 @pytest.mark.slow
 def test_a_killed_sweep_is_marked_killed_and_resumes_to_the_uninterrupted_result(summexp):
-    write_rows("rows.jsonl", count=100)
-    arguments = ["-m", *GPT2, "train.epochs=3", "train.save_every_s=0"]
-    process = subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    write_rows("rows.jsonl", count=60)
+    arguments = ["-m", *GPT2, "train.epochs=3", "eval.max_rows=2"]
+    process = subprocess.Popen(
+        [*COMMAND, *arguments, "train.save_every_s=0"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     try:
         wait_for(lambda: list(Path().glob(".summexp/*/state.safetensors")))
     finally:
@@ -152,10 +158,9 @@ def test_an_interruption_while_scoring_does_not_cost_the_training(summexp, monke
     assert scores(resumed) == scores(whole)
 
 
-def test_a_run_whose_machine_went_down_is_closed_by_the_next_command(summexp):
+def test_a_run_whose_machine_went_down_is_closed_by_the_next_command(summexp, one_run):
     from summexp.tracking.liveness import this_process
 
-    summexp("model=lead", "data.path=rows.jsonl")
     host, _, started = this_process().split()
     processes = [f"{host} {os.getpid()} {float(started) - 9999}", this_process(), "elsewhere 1 1.0"]
     client = store().client

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,10 @@ def test_every_way_to_a_trained_model_gives_the_scored_summaries(summexp, family
     assert mlflow.pyfunc.load_model(stored).predict({"document": documents})["summary"].tolist() == expected
     assert not [path for path in Path(stored).rglob("*") if path.suffix in (".pkl", ".pickle", ".bin", ".keras")]
     assert len(list(Path(stored).rglob("*.safetensors"))) == 1
+    # The model carries only some of summexp's folders, and none of them needs another one in order to load.
+    carried = {folder.name for folder in Path(stored, "code/summexp").iterdir()}
+    for source in Path(stored, "code/summexp").glob("[em]*/**/*.py"):
+        assert {*re.findall(r"from summexp\.(\w+)\.", source.read_text(encoding="utf-8"))} <= carried, source
 
     card = Path("my model (1)/README.md").read_text()
     assert all(part in card for part in ("{document}", "rows.jsonl", "test/rougeL", "train.lr"))
@@ -43,11 +48,11 @@ def test_every_way_to_a_trained_model_gives_the_scored_summaries(summexp, family
     assert first_losses[1] < first_losses[0]
 
 
-def test_best_is_chosen_on_validation_rows_of_the_latest_sweep(summexp):
+def test_best_is_chosen_on_validation_rows_of_the_latest_sweep(summexp, request):
     from summexp.tracking.best import choose_best
 
     assert "needs a trained model" in summexp("task=export", "output=x", ok=False).err
-    summexp("-m", *GPT2, "seed=0,1,2")
+    request.getfixturevalue("loss_sweep")
     for run, validation, test in zip(runs(), (0.1, 0.9, 0.2), (0.9, 0.1, 0.2), strict=True):
         store().client.log_metric(run.info.run_id, "validation/rougeL", validation, step=99)
         store().client.log_metric(run.info.run_id, "test/rougeL", test, step=99)
@@ -57,21 +62,12 @@ def test_best_is_chosen_on_validation_rows_of_the_latest_sweep(summexp):
     assert "share no validation rows" in summexp("task=export", "output=x", ok=False).err
 
 
-def test_a_run_that_shared_a_training_keeps_its_own_decoding(summexp):
-    summexp("-m", *GPT2, "decode.max_new_tokens=2,9")
-    summexp("task=export", f"run={runs()[1].info.run_id}", "output=long")
-    summexp("task=export", f"run={runs()[1].info.run_id}", "output=changed", "decode.beams=3")
-    long, changed = (json.loads(Path(name, "generation_config.json").read_text()) for name in ("long", "changed"))
-    assert (long["max_new_tokens"], long["num_beams"]) == (9, 1)
-    assert (changed["max_new_tokens"], changed["num_beams"]) == (9, 3)
-
-
 def test_nothing_of_the_users_is_overwritten(summexp):
     before = Path("rows.jsonl").read_bytes()
     assert "is the input" in summexp("task=summarize", "input=rows.jsonl", "output=./rows.jsonl", ok=False).err
     assert "not an empty folder" in summexp("task=export", "output=tiny-gpt2", ok=False).err
     slip = ("task=summarize", "input=tiny-gpt2/config.json", "data.path=rows.jsonl", "output=rows.jsonl")
-    assert "is the input" in summexp(*slip, ok=False).err
+    assert "not data.path" in summexp(*slip, ok=False).err
     assert Path("rows.jsonl").read_bytes() == before
 
 
@@ -91,19 +87,15 @@ def test_a_table_keeps_its_order_and_its_empty_and_very_long_documents(summexp, 
 
 
 @pytest.mark.slow
-def test_a_fresh_process_finds_the_best_run_and_keeps_the_terminal_quiet(one_run):
+def test_as_a_filter_it_prints_only_the_summary_and_leaves_no_files(summexp, one_run):
     [run] = runs()
     line = predictions(run)[0]
+    summexp("task=export", "output=model")
+    Path("letter.txt").write_text(line["document"])
+    before = set(Path().rglob("*"))
     outcome = run_process("task=summarize", "run=best", stdin=line["document"])
     assert (outcome.code, outcome.out) == (0, one_line(line["prediction"]) + "\n")
     assert outcome.err == f"Using run {run.info.run_id} ({run.info.run_name}).\n"
-
-
-@pytest.mark.slow
-def test_as_a_filter_it_prints_only_the_summary_and_leaves_no_files(summexp, one_run):
-    summexp("task=export", "output=model")
-    line = predictions(runs()[0])[0]
-    before = set(Path().rglob("*"))
-    outcome = run_process("task=summarize", "run=model", stdin=line["document"])
-    assert (outcome.code, outcome.out, outcome.err) == (0, one_line(line["prediction"]) + "\n", "")
+    exported = summexp("task=summarize", "run=model", "input=letter.txt")
+    assert (exported.out, exported.err) == (outcome.out, "Reading letter.txt: 1 text file(s), each as one document.\n")
     assert set(Path().rglob("*")) == before

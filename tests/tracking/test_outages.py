@@ -3,10 +3,6 @@
 import asyncio
 import os
 import shutil
-import signal
-import socket
-import subprocess
-import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +14,7 @@ from summexp.tracking import client, jobs, tags
 from summexp.tracking.jobs import TrackedRun, tracked_job
 from summexp.tracking.settings import TrackingSettings
 from summexp.tracking.store import Store, open_store
+from tests.browser import mlflow_ui
 from tests.commands import wait_for
 
 pytestmark = pytest.mark.slow
@@ -50,22 +47,8 @@ class Relay:
 def server_port(project_template, tmp_path_factory):
     folder = tmp_path_factory.mktemp("server")
     shutil.copy(project_template / "mlflow.db", folder)
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    options = ["--host=127.0.0.1", f"--port={port}", "--workers=1", "--allowed-hosts=127.0.0.1:*"]
-    environment = {**os.environ, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    command = [sys.executable, "-m", "mlflow", "server", *options]
-    with subprocess.Popen(command, cwd=folder, env=environment, start_new_session=True) as server:
-
-        def is_listening():
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", port)) == 0
-
-        try:
-            wait_for(is_listening)
-            yield port
-        finally:
-            os.killpg(server.pid, signal.SIGKILL)
+    with mlflow_ui(folder, "--allowed-hosts=127.0.0.1:*") as address:
+        yield int(address.rpartition(":")[2])
 
 
 @pytest.fixture
