@@ -24,6 +24,18 @@ _ABBREVIATION = re.compile(
     r"(?<![\w'’])(?:[A-HJ-Z]|(?:[A-Za-z]\.)+[A-Za-z]|Mrs?|Ms|Dr|Prof|St|Jr|Sr|Mt|Gen|Sen|Rep|Gov|Capt|Lt|Fig|vs|approx)$"
 )
 
+_RUN_WORDS = 4
+_RUN_CHARACTERS = 10  # the same stretch in a script whose `words` are single characters
+
+# Searching in reverse, from the end of the text, keeps the time linear.
+_TRAILER = regex.compile(r"""(?r)[\s\p{Pe}\p{Pf}\p{Pi}\p{So}\p{Sk}\p{Cf}\p{Variation_Selector}"'*_]*""")
+# Thai and Lao end a sentence with no mark, and Greek ends a question with a semicolon.
+_ENDING = regex.compile(r"(?r)[\p{Sentence_Terminal}…།\u037e\p{Thai}\p{Lao}]|\p{Greek}\p{M}*;")
+_TITLE = regex.compile(r"(?r)\b(?:Mrs?|Ms|Dr|Prof|vs|e\.g|i\.e)\.")
+
+# Thai, kana and Han for `re`, which is faster than `regex`, in a class of characters.
+UNSPACED_RANGES = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+
 
 def words(text: str) -> list[str]:
     """Lower-case runs of letters and digits. ASCII text splits exactly as it does in rouge-score."""
@@ -74,3 +86,20 @@ def novel_share(summary_words: Sequence[str], document_words: Sequence[str], n: 
     total = len(unseen)
     unseen.difference_update(ngrams(document_words, n))
     return len(unseen) / total if total else 0.0
+
+
+def loops(text: str) -> bool:
+    """Whether two or more of the text's four-word runs repeat an earlier one."""
+    runs = list(ngrams(words(text), run_length(text)))
+    return len(runs) - len(set(runs)) >= 2
+
+
+def is_unfinished(text: str) -> bool:
+    """Whether the text stops before the end of a sentence. An empty text does."""
+    body = text[: _TRAILER.match(text).start()]
+    return not _ENDING.match(body) or bool(_TITLE.match(body))
+
+
+def run_length(text: str) -> int:
+    """How many of its `words` make a run that is not shared by chance."""
+    return _RUN_CHARACTERS if is_unspaced(text) else _RUN_WORDS

@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from summexp.models.tokenizer import Tokenizer
+from summexp.text import UNSPACED_RANGES, loops
 
 # Taken off a token's log-probability. A ban would force the model into words that it finds absurd.
 REPEAT_PENALTY, INVENTION_PENALTY = 3.0, 5.0
 
-_RUN = 4
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+WORD = re.compile(rf"[{UNSPACED_RANGES}]|[^\W_{UNSPACED_RANGES}]+")
 # A name or a number is judged whole, so "3.5" and "20,000" are one term each.
-_TERM = re.compile(rf"[^\W_{_UNSPACED}]+(?:(?<=\d)[.,](?:\d[^\W_{_UNSPACED}]*|$))*")
+_TERM = re.compile(rf"[^\W_{UNSPACED_RANGES}]+(?:(?<=\d)[.,](?:\d[^\W_{UNSPACED_RANGES}]*|$))*")
 _SENTENCE_START = re.compile(r"""(?:^|[.!?:\n]["”’')]*)\s*["“‘'(*-]*\s*$""")
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
 _SHORTEST_STEM = 5
@@ -28,8 +27,7 @@ class Draft(NamedTuple):
     word_start: int = 0  # where in `text` the word that may still grow starts
     term_start: int = 0
     invented_at: int = -1  # the start of the last term that was paid for as invented
-    runs: str = "|"  # every run of four words so far, between bars
-    repeats: int = 0  # of such runs
+    history: str = " "  # those words again, each followed by a space, for searching
     is_over: bool = False
 
 
@@ -56,28 +54,26 @@ class Rules:
             term_start = term.start() if is_open else term_start
             if _is_name(term[0]) and term.start() != invented_at and not self._is_supported(text, term, is_open):
                 penalty, invented_at = INVENTION_PENALTY, term.start()
-        words, word_start, runs, repeats = draft.words, len(text), draft.runs, draft.repeats
-        for word in _WORD.finditer(text, draft.word_start):
-            if word.start() >= len(draft.text) and self._repeats(words, piece.strip()):
+        words, word_start, history, is_over = draft.words, len(text), draft.history, text.endswith(self._labels)
+        for word in WORD.finditer(text, draft.word_start):
+            if word.start() >= len(draft.text) and self._repeats(words, history, piece.strip()):
                 penalty += REPEAT_PENALTY
             if word.end() == len(text):
                 word_start = word.start()
                 penalty += REPEAT_PENALTY * self._joins_itself((*words, word[0].lower()))
                 break
             words += (word[0].lower(),)
-            run = f"{' '.join(words[-_RUN:])}|"
-            repeats += len(words) > _RUN and f"|{run}" in runs
-            runs += run
-        is_over = repeats > 1 or text.endswith(self._labels)
-        return Draft(text, words, word_start, term_start, invented_at, runs, repeats, is_over), penalty
+            is_over |= len(words) > 4 and f" {' '.join(words[-4:])} " in history and loops(text[: word.end()])
+            history += f"{words[-1]} "
+        return Draft(text, words, word_start, term_start, invented_at, history, is_over), penalty
 
-    def _repeats(self, words: tuple[str, ...], word: str) -> bool:
+    def _repeats(self, words: tuple[str, ...], history: str, word: str) -> bool:
         """Only a common word counts, which is one token in lower case. A name or a rare word has no stand-in."""
         if not word.islower() or not words:
             return False
         if word == words[-1]:
             return f"{word} {word}" not in self._document
-        return len(words) > 2 and f" {words[-2]} {words[-1]} {word} " in f" {' '.join(words)} "
+        return len(words) > 2 and f" {words[-2]} {words[-1]} {word} " in history
 
     def _joins_itself(self, words: tuple[str, ...]) -> bool:
         """As in "Dennis and Dennis" or "the rent and the rent", unless the document says so, as in "more and more"."""

@@ -2,8 +2,8 @@
 
 import re
 
-from summexp.metrics.descriptive import is_unfinished, loops
-from summexp.text import sentences, words
+from summexp.engine.rules import WORD
+from summexp.text import is_unfinished, loops, run_length, sentences, words
 
 _MOST_TRIVIAL_WORDS, _MOST_TRIVIAL_CHARACTERS = 5, 200
 _CLAUSE_END = re.compile(r"[,;:](?=\s)|\s(?=(?:and|but|while|which|because)\s)|[，、；]")
@@ -31,10 +31,9 @@ def tidied(text: str, was_cut_off: bool, labels: list[str]) -> str:
 
 def _before_the_loop(text: str) -> str:
     """A loop is known by a run of words that comes again, so that run goes too."""
-    ends = [word.end() for word in re.finditer(r"\w+" if " " in text else r"\w", text)]
+    ends = [word.end() for word in WORD.finditer(text)]
     first = next((i for i, end in enumerate(ends) if loops(text[:end])), len(ends) - 1)
-    length = 5 if " " in text else 11
-    return text[: ends[max(0, first - length + 1)]]
+    return text[: ends[max(0, first - run_length(text))]]
 
 
 def _whole(text: str, keeps_clauses: bool) -> str:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 from summexp.corpus.rows import Row
+from summexp.text import UNSPACED_RANGES
 
-# Thai, kana and Han are written without spaces, so each of their characters counts as a word.
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
+# In a script without spaces, each character counts as a word.
+_WORD = re.compile(rf"[{UNSPACED_RANGES}]|[^\s{UNSPACED_RANGES}]+")
 
 
 @dataclass(frozen=True)

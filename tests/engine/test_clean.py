@@ -6,11 +6,11 @@ from summexp.engine.rules import Rules
 from summexp.engine.search import Search
 from summexp.engine.summarizer import Summarizer
 from summexp.engine.tidying import labels_of, tidied
-from summexp.metrics.descriptive import is_unfinished, loops
 from summexp.models.checkpoints import resolve_checkpoint
 from summexp.models.families.family import DECODER_TEMPLATE
 from summexp.models.settings import DecodeSettings
 from summexp.models.tokenizer import Tokenizer
+from summexp.text import is_unfinished, loops
 from tests.engine.conftest import DOCUMENTS, plain, texts
 
 LABELS = labels_of(DECODER_TEMPLATE)

@@ -1,6 +1,7 @@
 import pytest
 
-from summexp.metrics.descriptive import describe, is_unfinished, loops
+from summexp.metrics.descriptive import describe
+from summexp.text import is_unfinished, loops
 
 
 @pytest.mark.parametrize(
