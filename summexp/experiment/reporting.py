@@ -59,6 +59,12 @@ def report_new_jobs(config: Config, run_id: str, folder: Path, lost: Sequence[Lo
         ) from None
 
 
+def lacks_its_report(run: Record, jobs: Sequence[Record]) -> bool:
+    """Whether it is a sweep or a single job that ran to its end while the store was away."""
+    has_ended = tags.COMMAND in run.tags and run.status in ("FINISHED", "FAILED")
+    return has_ended and not any(tags.BASELINE in job.tags for job in jobs) and not run.has(tags.REPORT)
+
+
 def _overrides(tracking: TrackingSettings) -> list[str]:
     defaults = flatten(TrackingSettings(), "tracking")
     return [f"{key}={value}" for key, value in flatten(tracking, "tracking").items() if value != defaults[key]]

@@ -70,6 +70,8 @@ def amount(models: Sequence["StoredWeights"]) -> str:
 
 
 def _fit(name: str) -> str:
-    """A job's name ends with what tells it from the others."""
+    """A job's name ends with what tells it from the others, and a sweep's starts with that."""
+    if name.startswith("sweep ") and len(name) > _LONGEST_NAME:
+        return f"{name[: _LONGEST_NAME - 1]}…"
     half = _LONGEST_NAME // 2
     return name if len(name) <= _LONGEST_NAME else f"{name[: half + 5]}…{name[6 - half :]}"

@@ -100,7 +100,8 @@ class TrackedRun:
             self._watcher.kill()
             self._watcher.communicate()
         if not self.is_stored:
-            log.warning("The run's records wait in %s. The next command here sends them.", self.store.spool.folder)
+            waiting = f"Records wait in {self.store.spool.folder}. The next command here sends them."
+            say_once(log, waiting, logging.WARNING)
 
     def _flush_in_time(self) -> None:
         if time.monotonic() - self._flushed > _FLUSH_EVERY_S:

@@ -82,6 +82,8 @@ class Store:
         for run_id in self.spool.waiting_runs():
             try:
                 self.spool.deliver(self, run_id)
+            except StoreUnavailableError:
+                return  # the caller is about to find that out
             except (UserError, OSError) as error:
                 say_once(log, f"Records are still waiting in {self.spool.folder}. {error}", logging.WARNING)
 

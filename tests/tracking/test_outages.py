@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from summexp.errors import StoreUnavailableError
+from summexp.models.lead import Lead
 from summexp.tracking import client, jobs, tags
 from summexp.tracking.jobs import TrackedRun, tracked_job
 from summexp.tracking.settings import TrackingSettings
@@ -127,3 +128,14 @@ def test_a_server_that_stops_answering_holds_nothing_up(relay, monkeypatch):
 def test_a_refused_host_name_gets_the_remedy(server_port):
     with pytest.raises(StoreUnavailableError, match=f"--allowed-hosts 'localhost:{server_port},"):
         Store(f"http://localhost:{server_port}", "summexp")
+
+
+def test_a_sweep_that_ends_without_its_server_is_reported_by_the_command_that_it_prints(summexp, relay, monkeypatch):
+    summarize = Lead.summarize
+    with monkeypatch.context() as patch:
+        patch.setattr(Lead, "summarize", lambda *given: setattr(relay, "state", "gone") or summarize(*given))
+        said = summexp("-m", "model=lead", "seed=0,1", "eval.max_rows=2", ok=False).err
+    assert "No work is lost" in said and "sw0rd" not in said
+    relay.state = "up"
+    printed = summexp(*said.rpartition("summexp ")[2].split()).out
+    assert "2 jobs: 2 scored." in printed and "/artifacts/report.html" in printed
