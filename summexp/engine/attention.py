@@ -31,7 +31,7 @@ class PackedAttention:
     def __call__(self, queries: Tensor, keys_values: KeysValues, dropout: DropoutState | None) -> Tensor:
         """Takes and gives flat (N, H * K) rows."""
         qkv = [queries, *keys_values]
-        if dropout is None and backend.has_fused_attention(queries.dtype, self._config.head_width):
+        if dropout is None and backend.HAS_FUSED_ATTENTION:
             return self._fused(qkv)
         return self._by_group(qkv, dropout)
 

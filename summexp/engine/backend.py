@@ -9,6 +9,7 @@ during another's trace, they become part of it.
 """
 
 import functools
+import subprocess
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -44,6 +45,7 @@ else:
     raise UserError(f"KERAS_BACKEND is {keras.backend.backend()}. Set it to tensorflow or jax.")
 
 STATIC_SHAPES = _JAX or DEVICE != "cpu"
+HAS_FUSED_ATTENTION = _JAX
 _workers = ThreadPoolExecutor(concurrent_kernels())
 _compiling = threading.RLock()
 _thread = threading.local()
@@ -124,14 +126,12 @@ def shape(x: Tensor) -> Sequence[Any]:
     return tf.unstack(tf.shape(x)) if None in tuple(x.shape) else tuple(x.shape)
 
 
-def has_fused_attention(dtype: Any, head_width: int) -> bool:
-    return _JAX and DEVICE == "gpu" and dtype == "bfloat16" and head_width % 8 == 0 and head_width <= 128
-
-
 def fused_attention(
     qkv: list[Tensor], bias: Tensor | None, lengths: list[Tensor], causal: bool, scale: float
 ) -> Tensor:
-    """cuDNN's flash attention over (B, L, H, K), which skips what lies past the queries' and the keys' lengths."""
+    """JAX's attention over (B, L, H, K). Where it can be cuDNN's, that skips what lies past the two lengths."""
+    width = qkv[0].shape[3]
+    suits_cudnn = qkv[0].dtype == "bfloat16" and width % 8 == 0 and width <= 128
     return jax.nn.dot_product_attention(
         qkv[0],
         qkv[1],
@@ -141,7 +141,7 @@ def fused_attention(
         is_causal=causal,
         query_seq_lengths=lengths[0],
         key_value_seq_lengths=lengths[1],
-        implementation="cudnn",
+        implementation="cudnn" if suits_cudnn and DEVICE == "gpu" and gpu_facts()[0] >= 8 else "xla",
     )
 
 
@@ -170,13 +170,11 @@ def gpu_facts() -> tuple[float, int]:
     if _JAX:
         device = jax.devices()[0]
         return float(device.compute_capability), device.memory_stats()["bytes_limit"]
-    from tensorflow.python.client import device_lib
-
-    major, minor = tf.config.experimental.get_device_details(tf.config.get_visible_devices("GPU")[0])[
-        "compute_capability"
-    ]
-    limits = [device.memory_limit for device in device_lib.list_local_devices() if device.device_type == "GPU"]
-    return major + minor / 10, limits[0]
+    details = tf.config.experimental.get_device_details(tf.config.get_visible_devices("GPU")[0])
+    major, minor = details["compute_capability"]
+    # TensorFlow does not tell how much memory a device has.
+    query = ["nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
+    return major + minor / 10, min(map(int, subprocess.check_output(query).split())) << 20
 
 
 @contextmanager

@@ -42,8 +42,6 @@ class Storage(Protocol):
 
     def read(self, pages: int) -> Layers: ...
 
-    def move(self, sources: np.ndarray, targets: np.ndarray) -> None: ...
-
 
 class HostStorage:
     def __init__(self, architecture: Architecture, pages: int, dtype: str) -> None:
@@ -66,10 +64,10 @@ class HostStorage:
 
 
 class KVCache:
-    """Documents are known by their slots. With `static` shapes, every view has the full size."""
+    """Documents are known by their slots. Unless the pages are on the host, every view has the full, static shape."""
 
-    def __init__(self, storage: Storage, pages: int, slots: int, most_pages: int, beams: int, static: bool) -> None:
-        self.storage, self._static = storage, static
+    def __init__(self, storage: Storage, pages: int, slots: int, most_pages: int, beams: int) -> None:
+        self.storage = storage
         self._owners = np.full(pages, -1)
         self._table = np.zeros((slots, most_pages), "int32")
         self._filled = np.zeros(slots, int)
@@ -109,7 +107,7 @@ class KVCache:
     def release(self, slots: np.ndarray) -> None:
         self._owners[np.isin(self._owners, slots)] = -1
         self._filled[slots] = 0
-        if self._static:
+        if not isinstance(self.storage, HostStorage):
             return
         # A step reads the pages up to the last one in use, so the last ones fill the gaps.
         used = self._owners >= 0
@@ -127,7 +125,7 @@ class KVCache:
         """For queries at these positions, one for each of `slots`. With static shapes, idle rows follow those."""
         documents, (most_slots, columns) = len(slots), self._table.shape
         pages, held, idle = len(self._owners), pages_for(self._filled[slots]), most_slots - documents
-        if not self._static:
+        if isinstance(self.storage, HostStorage):
             pages = min(pages, -(-int(held.sum()) // _PAGES_PER_SIZE) * _PAGES_PER_SIZE)
             columns, idle = held.max(), 0
         rows = np.zeros(most_slots + 1, "int32")  # a free page goes to the first row, whose table leaves it out

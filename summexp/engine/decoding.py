@@ -175,11 +175,13 @@ class _Batch:
         self._prefill_shape = None
         if self._static:
             tokens = max(int(self._lengths[group].sum()) for group in groups)
-            self._prefill_shape = Shape(*map(_power_of_two, (tokens, max(map(len, groups)), self._lengths.max())))
+            self._prefill_shape = Shape(
+                *map(_power_of_two, (tokens, max(map(len, groups)), max(64, self._lengths.max())))
+            )
         return groups
 
     def _new_cache(self, pages: int, slots: int, most_pages: int) -> KVCache:
-        return KVCache(self._runtime.storage(pages), pages, slots, most_pages, self._beams, self._static)
+        return KVCache(self._runtime.storage(pages), pages, slots, most_pages, self._beams)
 
     def _size(self, needed: int) -> int:
         """With static shapes, one of few sizes, so that similar inputs share their compiled code."""

@@ -71,9 +71,6 @@ class _DeviceStorage:
     def read(self, pages: int) -> Layers:
         return self._layers
 
-    def move(self, sources: np.ndarray, targets: np.ndarray) -> None:
-        raise NotImplementedError("With static shapes a step reads every page, so none needs to move.")
-
 
 @backend.updating_fused
 def _write(

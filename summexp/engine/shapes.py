@@ -6,7 +6,7 @@ import numpy as np
 
 from summexp.engine.packing import Shape
 
-_MOST_SHAPES, _ENOUGH_PADDING = 5, 0.14
+_MOST_SHAPES, _ENOUGH_PADDING = 6, 0.14
 _PACKS_WORTH_A_SHAPE = 4
 
 

@@ -168,7 +168,7 @@ def test_a_handful_of_shapes_holds_every_pack_with_little_padding(spread):
     rng = np.random.default_rng(0)
     packs = [[rng.lognormal(mean, spread, 8).astype(int).tolist() for mean in (3.3, 5.4)] for _ in range(100)]
     shapes = choose_shapes(packs)
-    assert len(set(shapes)) <= 5
+    assert len(set(shapes)) <= 6
     pairs = [pair for pack, own in zip(packs, shapes, strict=True) for pair in zip(pack, own, strict=True)]
     assert all(sum(lengths) <= shape.tokens and max(lengths) <= shape.longest for lengths, shape in pairs)
     assert sum(sum(lengths) for lengths, _ in pairs) > 0.85 * sum(shape.tokens for _, shape in pairs)

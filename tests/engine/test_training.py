@@ -129,7 +129,7 @@ print(json.dumps([short_job(folder, pathlib.Path(sys.argv[1], str(i))) for i, fo
 
 def short_job(folder, scratch):
     model = Summarizer.load(folder, "float32").model
-    losses = values_of(fit(model, scratch, ROWS[:4], validation=[], epochs=1, lr=1e-3)).values()
+    losses = values_of(fit(model, scratch, ROWS[:4], validation=[], lr=1e-3, dropout=0)).values()
     return [*losses], texts(Summarizer.load(scratch / "model", "float32").summarize(DOCUMENTS, plain(6)))
 
 
