@@ -1,7 +1,6 @@
 """One piece of work for scripts/benchmark.py: the rows, their token ids and the arithmetic that they need."""
 
 import json
-import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from summexp.engine.device import current_device
 from summexp.models.architecture import Architecture
 from summexp.models.checkpoints import resolve_checkpoint
 from summexp.models.model import Model
-from summexp.models.weights import Slot, Stack, linears, slots_of
+from summexp.models.operations import forward_operations
 
 NEW_TOKENS = 48  # every summary is this long, so that all contenders do the same work
 _SPARE_TOKENS = 4  # a text that was cut may take a few more when it is read again
@@ -43,27 +42,12 @@ class Work:
 
     @property
     def operations(self) -> float:
-        """Of the products with weights that the result needs: two for each weight and token in each pass."""
-        body, (prompts, summaries) = slots_of(self.architecture).body, map(sum, zip(*self._lengths, strict=True))
-
-        def size(stack: Stack[Slot], *modules: str) -> int:
-            kernels = [linear.kernel for linear in linears(body._replace(encoder=None, decoder=stack))]
-            return sum(
-                math.prod(k.shape) for k in kernels if isinstance(k, Slot) and k.module.startswith(modules or "")
-            )
-
-        scores_prompt = self.kind == "train" and not body.encoder and self.task["doc_weight"]
-        head = (summaries + prompts * bool(scores_prompt)) * self.architecture.width * self.architecture.vocabulary
-        if body.encoder:
-            across = size(body.decoder, "cross.key", "cross.value")
-            products = (size(body.encoder) + across) * prompts + (size(body.decoder) - across) * summaries
-        else:
-            # Where nothing is predicted, the last layer need only give keys and values.
-            spared = (size(body.decoder) - size(body.decoder, "attention.key", "attention.value")) / len(
-                body.decoder.blocks
-            )
-            products = size(body.decoder) * (prompts + summaries) - spared * prompts * (not scores_prompt)
-        return 2 * (1 if self.kind != "train" else 2 if self.task["lora_rank"] else 3) * (products + head)
+        prompts, summaries = map(sum, zip(*self._lengths, strict=True))
+        trains = self.kind == "train"
+        passes = (2 if self.task["lora_rank"] else 3) if trains else 1
+        return passes * forward_operations(
+            self.architecture, prompts, summaries, trains and self.task["doc_weight"] > 0
+        )
 
     @property
     def _lengths(self) -> list[tuple[int, int]]:
