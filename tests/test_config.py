@@ -39,7 +39,7 @@ def test_every_option_composes_and_passes_its_checks(choice):
 def test_defaults_are_the_designed_ones():
     config = config_of()
     assert (config.task.name, config.model.name, config.loss.doc_weight, config.seed) == ("train", "gpt2", 1.0, 0)
-    assert (config.train.epochs, config.train.batch_size, config.decode.name) == (1, 8, "clean")
+    assert (config.train.epochs, config.train.batch_size, config.decode.name) == (1, None, "clean")
     assert [config_of(f"loss={name}").loss.doc_weight for name in ("double", "summary_only")] == [0.5, 0.0]
 
 

@@ -13,6 +13,7 @@ model:
 train:
   epochs: ${preset.chosen.epochs}
   batch_size: ${preset.chosen.batch_size}
+  warmup: 0.0
 
 hydra:
   mode: MULTIRUN

@@ -32,7 +32,7 @@ _ORDER, _DROPOUT, _CURVE, _ADAPTERS = range(4)
 
 
 class Training:
-    """`settings` must have its rate, precision and dropout resolved."""
+    """`settings` must have its batch size, rate, precision and dropout resolved."""
 
     def __init__(
         self,
@@ -48,9 +48,9 @@ class Training:
         self.learner = Learner(checkpoint, settings.precision, settings.lora_rank, self._rng(_ADAPTERS))
         self._started = time.perf_counter()
         self._dropout_table = draw_table(self._rng(_DROPOUT), settings.dropout or 0)
-        self._per_epoch = math.ceil(len(examples) / settings.batch_size)
+        size = settings.batch_size or 1
+        self._per_epoch = math.ceil(len(examples) / size)
         orders = [self._rng(_ORDER, epoch).permutation(len(examples)).tolist() for epoch in range(settings.epochs)]
-        size = settings.batch_size
         batches = [order[start : start + size] for order in orders for start in range(0, len(order), size)]
         self._plans = plan_packs(self._architecture, examples, batches, doc_weight > 0)
         self._curve_points = min(settings.validations, self._per_epoch) if validation else 0

@@ -24,6 +24,9 @@ from summexp.tracking.stored import StoredModel
 
 log = logging.getLogger(__name__)
 
+# With few rows, smaller batches give the optimizer enough steps.
+_FEW_ROWS, _SMALL_BATCH, _USUAL_BATCH = 2000, 4, 8
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -79,7 +82,7 @@ def _plan_model(config: Config, rows: JobRows, model: Model) -> Plan:
     model.limits(config.decode)  # an impossible output cap is refused before the training, not after it
     read = [*(rows.train if trains else []), *(row for split in rows.scored.values() for row in split)]
     require_readable(model, [f"{row.document}\n{row.summary}" for row in read], [row.place or row.id for row in read])
-    settings = _train_settings(config, checkpoint, device)
+    settings = _train_settings(config, checkpoint, device, len(rows.train))
     described = replace(
         config.model,
         family=checkpoint.family.name,
@@ -101,14 +104,17 @@ def _splits(config: Config, rows: JobRows, doc_weight: float) -> dict[str, Split
     return spared | {config.eval.split: Split(rows.scored[config.eval.split], config.eval, doc_weight)}
 
 
-def _train_settings(config: Config, checkpoint: Checkpoint, device: Device) -> TrainSettings:
+def _train_settings(config: Config, checkpoint: Checkpoint, device: Device, rows: int) -> TrainSettings:
     train, family = config.train, checkpoint.family
     full_rate = family.lr if config.model.lr is None else config.model.lr
     usual_rate = family.lora_lr if train.lora_rank and "model.lr" not in typed_keys() else full_rate
+    # A row that is seen once cannot be learnt by heart, so dropout would only slow the learning.
+    usual_dropout = checkpoint.architecture.dropout if train.epochs > 1 else 0.0
     return replace(
         train,
         lr=usual_rate if train.lr is None else train.lr,
-        dropout=checkpoint.architecture.dropout if train.dropout is None else train.dropout,
+        batch_size=train.batch_size or (_SMALL_BATCH if rows < _FEW_ROWS else _USUAL_BATCH),
+        dropout=usual_dropout if train.dropout is None else train.dropout,
         precision=device.precision(train.precision),
     )
 

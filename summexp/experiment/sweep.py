@@ -11,6 +11,7 @@ from omegaconf import DictConfig, open_dict
 from summexp.config import SCORED_TASKS, Config
 from summexp.errors import UserError
 from summexp.experiment.description import axes_of
+from summexp.experiment.duration import announce_duration
 from summexp.experiment.grid import GridJob, swept_keys
 from summexp.experiment.naming import job_name, sweep_name
 from summexp.experiment.rows import choose_rows
@@ -63,6 +64,7 @@ def open_sweep(values: DictConfig, jobs: Sequence[GridJob]) -> Sweep | None:
     if any(config.tracking != scored[0].tracking for config in scored):
         raise UserError("A sweep's runs are stored together, so tracking.uri and tracking.experiment take one value.")
     _require_one_viable(scored)
+    announce_duration(scored)
     sweep = Sweep(scored[0], list(values.hydra.overrides.task), Path(values.hydra.sweep.dir), jobs)
     for name, value in ((SWEEP_VARIABLE, sweep.run.id), (SWEPT_VARIABLE, " ".join(sweep.swept))):
         for job in jobs:

@@ -52,14 +52,14 @@ class LossSettings:
 @dataclass
 class TrainSettings:
     epochs: int = 1
-    batch_size: int = 8  # examples per optimizer step
+    batch_size: int | None = None  # examples per optimizer step; None follows the number of rows
     lr: float | None = None  # None takes the model's, or its family's rate for LoRA
     lora_rank: int = 0  # 0 trains all weights
     precision: str = "auto"
     weight_decay: float = 0.01
     clip_norm: float = 1.0  # 0 turns clipping off
-    warmup: float = 0.0  # share of all steps
-    dropout: float | None = None  # None takes the checkpoint's
+    warmup: float = 0.1  # share of all steps
+    dropout: float | None = None  # None is 0 for one epoch, and the checkpoint's for more
     validations: int = 4  # points of the learning curve per epoch
     save_every_s: float = 300.0
 

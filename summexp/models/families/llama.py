@@ -103,7 +103,7 @@ LLAMA = Family(
     names=lambda model, stack: _NAMES,
     backbone="LlamaBackbone",
     backbone_options=_backbone_options,
-    lr=2e-4,
+    lr=1e-4,
     lora_lr=1e-3,
     prefix="model.",
 )
