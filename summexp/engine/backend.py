@@ -8,6 +8,7 @@ Kernels and programs take nested tuples and lists. Leaves that are not arrays ar
 during another's trace, they become part of it.
 """
 
+import ctypes
 import functools
 import subprocess
 import threading
@@ -157,8 +158,16 @@ def to_tensors(value: R) -> R:
     return cast(R, optree.tree_map(lambda leaf: _tensor(leaf) if _is_array(leaf) else leaf, cast(Any, value)))
 
 
+def pooled_zeros(size: int) -> np.ndarray:
+    """Writable bytes from TensorFlow's pool, which keeps all that a training has freed and lends none of it to NumPy."""
+    frozen = view(tf.zeros(size, "uint8"))
+    memory: Any = (ctypes.c_uint8 * size).from_address(frozen.ctypes.data)
+    memory.owner = frozen
+    return np.frombuffer(memory, "uint8")
+
+
 def shared(array: np.ndarray) -> Tensor:
-    """A TensorFlow tensor over the memory of an array that is aligned to 64 bytes."""
+    """A TensorFlow tensor over the memory of `pooled_zeros`, which is aligned as TensorFlow needs."""
     if array.dtype == "float32":
         return tf.experimental.dlpack.from_dlpack(array.__dlpack__())
     # NumPy cannot hand over bfloat16, but it can hand over its bits.

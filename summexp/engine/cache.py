@@ -4,7 +4,9 @@ A document owns as many pages as it needs, so documents of any length share a st
 one makes room for a waiting one. Its beams share its pages, and each sees only the tokens that it grew from.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -13,7 +15,6 @@ from summexp.engine.packing import HIDDEN, Array
 from summexp.models.architecture import Architecture
 
 PAGE_TOKENS = 32
-_ALIGNMENT = 64  # bytes, which lets a runtime read the pages where they lie
 _PAGES_PER_SIZE = 8  # oneDNN prepares anew for each size that it sees
 
 Layers = Sequence[tuple[Array, Array]]  # each layer's keys and values
@@ -44,23 +45,23 @@ class Storage(Protocol):
 
 
 class HostStorage:
-    def __init__(self, architecture: Architecture, pages: int, dtype: str) -> None:
-        shape = (architecture.layers, 2, pages, architecture.block.kv_heads, PAGE_TOKENS, architecture.block.head_width)
-        size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-        memory = np.zeros(size + _ALIGNMENT, "uint8")
-        self._pages = memory[-memory.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)
+    """`zeros` gives so many bytes."""
+
+    def __init__(self, architecture: Architecture, pages: int, dtype: str, zeros: Callable[[int], np.ndarray]) -> None:
+        shape = (pages, architecture.block.kv_heads, PAGE_TOKENS, architecture.block.head_width)
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        self._arrays = [zeros(size).view(dtype).reshape(shape) for _ in range(2 * architecture.layers)]
 
     def write(self, places: Places, layers: Layers) -> None:
-        for stored, layer in zip(self._pages, layers, strict=True):
-            for pages, rows in zip(stored, layer, strict=True):
-                pages[places.pages, :, places.offsets] = np.asarray(rows).reshape(-1, *pages.shape[1::2])
+        for pages, rows in zip(self._arrays, chain.from_iterable(layers), strict=True):
+            pages[places.pages, :, places.offsets] = np.asarray(rows).reshape(-1, *pages.shape[1::2])
 
     def read(self, pages: int) -> Layers:
-        return [(keys[:pages], values[:pages]) for keys, values in self._pages]
+        return pairs([array[:pages] for array in self._arrays])
 
     def move(self, sources: np.ndarray, targets: np.ndarray) -> None:
-        for source, target in zip(sources, targets, strict=True):
-            self._pages[:, :, target] = self._pages[:, :, source]
+        for pages in self._arrays:
+            pages[targets] = pages[sources]
 
 
 class KVCache:
@@ -139,6 +140,11 @@ class KVCache:
             table=np.pad(self._table[slots, :columns], [(0, idle), (0, 0)]) * real,
             table_mask=_mask(real[:, :, None, None]),
         )
+
+
+def pairs(flat: Sequence[Array]) -> Layers:
+    """From keys and values in turn."""
+    return list(zip(flat[::2], flat[1::2], strict=True))
 
 
 def pages_for(tokens: Array) -> Array:

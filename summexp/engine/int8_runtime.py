@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 import optree
 
-from summexp.engine.cache import HostStorage, Layers, Storage
+from summexp.engine.cache import HostStorage, Layers, Storage, pairs
 from summexp.engine.decoding import Limits, StepInputs
 from summexp.engine.packing import Shape, lay_out
 from summexp.engine.process import thread_count
@@ -26,12 +26,12 @@ class Int8Runtime:
         self._prefill, self._step = (_Graph(folder / name) for name in INT8_FILES[:2])
 
     def storage(self, pages: int) -> Storage:
-        return HostStorage(self.architecture, pages, self.cache_dtype)
+        return HostStorage(self.architecture, pages, self.cache_dtype, lambda size: np.zeros(size, "uint8"))
 
     def prefill(self, prompts: Sequence[np.ndarray], shape: Shape | None) -> Layers:
         lengths = list(map(len, prompts))
         one_group = Shape(sum(lengths), len(lengths), max(lengths))
-        return _pairs(self._prefill(lay_out(prompts, not self.architecture.has_encoder, one_group)[0]))
+        return pairs(self._prefill(lay_out(prompts, not self.architecture.has_encoder, one_group)[0]))
 
     def step(
         self, inputs: StepInputs, own: Layers, encoded: Layers | None, count: int, normalized: bool
@@ -40,7 +40,7 @@ class Int8Runtime:
         if normalized:
             logits -= scores[:, :1]
             scores = scores - scores[:, :1] - np.log(np.exp(logits, out=logits).sum(axis=1, keepdims=True))
-        return scores, tokens, _pairs(new)
+        return scores, tokens, pairs(new)
 
 
 class _Graph:
@@ -59,7 +59,3 @@ class _Graph:
     def __call__(self, *arguments: Any) -> list[np.ndarray]:
         arrays = [leaf for leaf in optree.tree_leaves(cast(Any, arguments)) if isinstance(leaf, np.ndarray)]
         return cast(list[np.ndarray], self._session.run(None, {name: arrays[i] for name, i in self._inputs.items()}))
-
-
-def _pairs(flat: list[np.ndarray]) -> Layers:
-    return list(zip(flat[::2], flat[1::2], strict=True))

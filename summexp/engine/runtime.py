@@ -34,8 +34,9 @@ class KerasRuntime:
         return Limits(rows=1024, prefill_tokens=16_384, cache_bytes=current_device().memory // 4, static=True)
 
     def storage(self, pages: int) -> Storage:
-        kind = _DeviceStorage if backend.STATIC_SHAPES else HostStorage
-        return kind(self.architecture, pages, self.cache_dtype)
+        if backend.STATIC_SHAPES:
+            return _DeviceStorage(self.architecture, pages, self.cache_dtype)
+        return HostStorage(self.architecture, pages, self.cache_dtype, backend.pooled_zeros)
 
     def prefill(self, prompts: Sequence[np.ndarray], shape: Shape | None) -> Layers:
         return prefill(
