@@ -159,7 +159,7 @@ def to_tensors(value: R) -> R:
 
 
 def pooled_zeros(size: int) -> np.ndarray:
-    """Writable bytes from TensorFlow's pool, which keeps all that a training has freed and lends none of it to NumPy."""
+    """Writable bytes from TensorFlow's pool, which keeps all that a training has freed from NumPy."""
     frozen = view(tf.zeros(size, "uint8"))
     memory: Any = (ctypes.c_uint8 * size).from_address(frozen.ctypes.data)
     memory.owner = frozen

@@ -16,16 +16,16 @@ from onnx import helper, numpy_helper
 from onnx.external_data_helper import set_external_data
 
 from summexp.engine import backend, layers, transformer
-from summexp.engine.backend import Tensor, keras
+from summexp.engine.backend import Tensor
 from summexp.engine.cache import PAGE_TOKENS, PageView
 from summexp.engine.decoding import StepInputs
 from summexp.engine.packing import Shape, lay_out
+from summexp.engine.process import require_int8_backend
 from summexp.engine.step import step_to_head
-from summexp.errors import UserError
 from summexp.models.architecture import Architecture, BlockConfig
 from summexp.models.checkpoints import INT8_FILES, Checkpoint
 from summexp.models.tensors import read_tensors
-from summexp.models.weights import Linear, Norm, filled, slots_of
+from summexp.models.weights import Linear, Norm, Weights, filled, slots_of
 
 _OPSET, _RUNTIME_DOMAIN = 18, "com.microsoft"
 # Without VNNI a processor adds two products in 16 bits, which weights beyond 63 would overflow.
@@ -34,15 +34,14 @@ _SMALLEST_STORED_APART = 1024  # bytes
 
 
 def write_int8(checkpoint: Checkpoint, folder: Path) -> None:
-    if keras.backend.backend() != "tensorflow":
-        raise UserError("int8 models are traced with TensorFlow. Unset KERAS_BACKEND.")
+    require_int8_backend()
     architecture = checkpoint.architecture
     weights = filled(slots_of(architecture), read_tensors(checkpoint))
-    head = weights.head or Linear(weights.embedding.T)
+    head, evening = _evened_head(architecture, weights)
 
     def step(inputs: StepInputs, own: Any, encoded: Any, count: Tensor) -> Any:
         hidden, new = step_to_head(architecture, weights, inputs, own, encoded)
-        logits = layers.linear(head, hidden)
+        logits = layers.linear(head, hidden * evening)
         return logits, *backend.tf.math.top_k(logits, count), new
 
     # A stream of one padded group, which has every kind of array.
@@ -51,6 +50,19 @@ def write_int8(checkpoint: Checkpoint, folder: Path) -> None:
         graphs = _Graphs(file)
         onnx.save(graphs.trace(lambda x: transformer.prefill(architecture, weights, x), stream), folder / INT8_FILES[0])
         onnx.save(graphs.trace(step, *_step_arguments(architecture)), folder / INT8_FILES[1])
+
+
+def _evened_head(architecture: Architecture, weights: Weights[np.ndarray]) -> tuple[Linear[np.ndarray], np.ndarray]:
+    """The head, and factors for its input, which together give the same softmax.
+
+    GPT-2's last norm makes a few features hundreds of times larger than the rest, which would then round to zero.
+    Those features' weights hardly vary between tokens, so once centred they have room to take the scale over.
+    """
+    decoder = weights.body.decoder
+    sizes = np.abs((decoder.norm if architecture.block.norm_first else decoder.blocks[-1].feed_forward.norm).scale)
+    sizes = np.maximum(sizes / np.median(sizes), 1)
+    kernel = cast(np.ndarray, weights.head.kernel) if weights.head else weights.embedding.T
+    return Linear((kernel - kernel.mean(axis=1, keepdims=True)) * sizes[:, None]), 1 / sizes
 
 
 def _step_arguments(architecture: Architecture) -> tuple[Any, ...]:

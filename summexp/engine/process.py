@@ -42,6 +42,11 @@ def configure_libraries() -> None:
         os.environ.setdefault(name, value)
 
 
+def require_int8_backend() -> None:
+    if os.environ.get("KERAS_BACKEND", "tensorflow") != "tensorflow":
+        raise UserError("int8 models are traced with TensorFlow. Unset KERAS_BACKEND.")
+
+
 @functools.cache
 def keep_freed_memory() -> None:
     """By default glibc returns each large tensor to the kernel, and every step pays its page faults again.

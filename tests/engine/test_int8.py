@@ -8,6 +8,7 @@ import pytest
 
 from summexp.engine.int8_runtime import Int8Runtime
 from summexp.engine.runtime import KerasRuntime
+from summexp.engine.summarizer import Summarizer
 from tests.commands import GPT2, ROOT, predictions, runs
 from tests.engine.conftest import DOCUMENTS, decoded_ids, plain
 
@@ -30,6 +31,16 @@ def test_int8_is_close_to_float32_and_depends_on_no_neighbour(load, monkeypatch,
     together = decoded_ids(rounded, plain(8))
     assert decoded_ids(rounded, plain(8, batch_size=1)) == together
     assert len(together) == len(DOCUMENTS)
+
+
+@pytest.mark.slow
+def test_int8_survives_the_huge_features_of_a_real_gpt2():
+    openings = [" ".join(text.split()[:count]) for text in DOCUMENTS[:4] for count in range(3, 13)]
+    found = []
+    for precision in ("int8", "float32"):
+        model = Summarizer.load("distilbert/distilgpt2", precision)
+        found.append(decoded_ids(model, plain(1), model.model.tokenizer.encode(openings)))
+    assert np.mean(np.equal(*found)) > 0.8
 
 
 # Only what the manual's small install has may be imported.
