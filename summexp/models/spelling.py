@@ -4,18 +4,20 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 from anyascii import anyascii
 
 # These depend on a character's neighbours, so they go first.
 _IN_CONTEXT = {
-    r"<(?=/?[A-Za-z][^<>\n]{0,80}>)": "«",
+    r"<(?=/?[A-Za-z][^\s<>]{0,80}(?: /| [A-Za-z-]+=[^<>\n]{0,80})?>)": "«",  # a tag or an address
     "<=": " at most ",
+    r"(?<=[0-9])[~∼](?= ?[0-9])": " to ",
     r"[~∼](?= ?[0-9$£€])": " about ",
     "[µμ](?=[A-Za-z])": "micro",
     "⁻": "**-",
     # Unicode's normal form would turn 10² into 102.
-    **{f"(?<=[0-9]){power}": f"**{digit}" for digit, power in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")},
+    **{f"(?<=[0-9]){power}": f"**{power}" for power in "⁰¹²³⁴⁵⁶⁷⁸⁹"},
 }
 _CONTEXT_CHARACTERS = "<~∼µμ⁻⁰¹²³⁴⁵⁶⁷⁸⁹"
 _WORDS = {
@@ -50,6 +52,7 @@ _SIGNS |= {"→⇒": "->", "©": "(c)", "¡": "!", "¿": "?", "µ": "mu", "ϕ": 
 _LATIN = [*range(0xC0, 0x180), 0x1A0, 0x1A1, 0x1AF, 0x1B0, *range(0x218, 0x21C), *range(0x1EA0, 0x1EFA)]
 _GREEK = [*range(0x391, 0x3A2), *range(0x3A3, 0x3AA), *range(0x3B1, 0x3CA)]
 _WORD = re.compile(r"[^\W\d_]+")
+_LONGEST_AMBIGUOUS = 3
 
 
 class Spelling:
@@ -72,9 +75,18 @@ class Spelling:
         """Writes the words that had to be spelled, such as "Łódź", as the document does."""
         if document.isascii():
             return summary
-        words = set(_WORD.findall(document))
-        originals = {self.spell(word): word for word in sorted(words) if not word.isascii()}
-        return _WORD.sub(lambda word: word[0] if word[0] in words else originals.get(word[0], word[0]), summary)
+        words = _WORD.findall(document)
+        spelled = [word if word.isascii() else self.spell(word) for word in words]
+        plain, pairs, written = set(words), set(pairwise(spelled)), _WORD.findall(summary)
+        originals = {new: old for old, new in zip(words, spelled, strict=True) if new not in plain}
+
+        def restored(before: str, word: str, after: str) -> str:
+            # "Thế" is spelled "The", so a short word needs a neighbour that it has in the document too.
+            is_sure = len(word) > _LONGEST_AMBIGUOUS or (before, word) in pairs or (word, after) in pairs
+            return originals.get(word, word) if is_sure else word
+
+        found = map(restored, ["", *written], written, [*written[1:], ""])
+        return _WORD.sub(lambda _: next(found), summary)
 
 
 def _spellings() -> Iterator[tuple[str, str]]:

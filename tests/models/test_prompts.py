@@ -90,6 +90,8 @@ def test_the_context_fits_the_data_within_the_model_and_the_memory(model_of, kin
 
 
 SPELLED = {
+    "ALT <ULN and AST >ULN": "ALT less than ULN and AST >ULN",
+    "ages 5~10 have 10¹² cells": "ages 5 to 10 have 10**12 cells",
     "potassium < 5 mmol/L, weight ~70 kg": "potassium less than 5 mmol/L, weight about 70 kg",
     "p<0.05, n≥12, 4±1, 2×3": "p less than 0.05, n at least 12, 4+/-1, 2x3",
     "Łucja met Nguyễn Văn Đạt in Łódź": "Lucja met Nguyen Văn Dat in Lódz",
@@ -107,6 +109,7 @@ def test_t5_spells_what_its_vocabulary_lacks_and_an_export_does_too(t5, tmp_path
         assert exported.encode(text, add_special_tokens=False).ids == ids.tolist()
     assert json.loads((tmp_path / "tokenizer_config.json").read_text())["tokenizer_class"] == "PreTrainedTokenizerFast"
     assert t5.tokenizer.restore("Lucja is in Lódz.", "Łucja lives in Łódź") == "Łucja is in Łódź."
+    assert t5.tokenizer.restore("The boss is The Anh.", "Ask Nguyễn Thế Anh.") == "The boss is Thế Anh."
 
 
 @pytest.mark.slow
