@@ -3,8 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 import regex
+
+T = TypeVar("T")
 
 # Scripts that do not put spaces between words (or, like Korean, join several into one) count by character.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]"
@@ -31,6 +34,7 @@ _RUN_CHARACTERS = 10  # the same stretch in a script whose `words` are single ch
 _TRAILER = regex.compile(r"""(?r)[\s\p{Pe}\p{Pf}\p{Pi}\p{So}\p{Sk}\p{Cf}\p{Variation_Selector}"'*_]*""")
 # Thai and Lao end a sentence with no mark, and Greek ends a question with a semicolon.
 _ENDING = regex.compile(r"(?r)[\p{Sentence_Terminal}…།\u037e\p{Thai}\p{Lao}]|\p{Greek}\p{M}*;")
+# Unlike "U.S.", these never end a sentence.
 _TITLE = regex.compile(r"(?r)\b(?:Mrs?|Ms|Dr|Prof|vs|e\.g|i\.e)\.")
 
 # Thai, kana and Han for `re`, which is faster than `regex`, in a class of characters.
@@ -44,6 +48,11 @@ def words(text: str) -> list[str]:
     # Symbols go first, because normalising would glue "TM" to the word before "™".
     visible = _INVISIBLE.sub("", _SYMBOL.sub(" ", text))
     return _WORD.findall(unicodedata.normalize("NFKC", visible).lower())
+
+
+def word_spans(text: str) -> list[tuple[int, int]]:
+    """Where each word starts and ends."""
+    return [word.span() for word in _WORD.finditer(text)]
 
 
 def _beyond_ascii(text: str) -> str:
@@ -76,7 +85,12 @@ def sentences(text: str) -> list[str]:
     return [sentence for sentence in found if sentence]
 
 
-def ngrams(tokens: Sequence[str], n: int) -> Iterator[tuple[str, ...]]:
+def ends_in_abbreviation(text: str) -> bool:
+    """Whether the text's final full stop is that of a title or an initial."""
+    return text.endswith(".") and bool(_ABBREVIATION.search(text[-13:-1]))
+
+
+def ngrams(tokens: Sequence[T], n: int) -> Iterator[tuple[T, ...]]:
     return zip(*(tokens[offset:] for offset in range(n)), strict=False)
 
 

@@ -69,7 +69,7 @@ class Summarizer:
                 prompts[i] = prompt
         written = self._write(prompts, documents, settings, cap)
         for index, ids, document, was_long in zip(needed, written, documents, in_parts, strict=True):
-            text = self._tokenizer.restore(self._text(ids, settings), document)
+            text = self._tokenizer.restore(self._text(ids, document, settings), document)
             summaries[index] = Summary(text, len(ids) == cap and ids[-1] != self._tokenizer.end_id, was_long)
         return summaries
 
@@ -118,9 +118,9 @@ class Summarizer:
 
         return decode(self.runtime, prompts, new_search, settings, cap)
 
-    def _text(self, ids: list[int], settings: DecodeSettings) -> str:
-        text = self._tokenizer.decode(ids)
-        return tidied(text, ids[-1:] != [self._tokenizer.end_id], self._labels) if settings.clean else text
+    def _text(self, ids: list[int], document: str, settings: DecodeSettings) -> str:
+        text, was_cut_off = self._tokenizer.decode(ids), ids[-1:] != [self._tokenizer.end_id]
+        return tidied(text, document, was_cut_off, self._labels) if settings.clean else text
 
     def _condense(self, prompts: list[np.ndarray], settings: DecodeSettings) -> list[np.ndarray]:
         """Replaces each document with the summaries of its parts.
@@ -131,10 +131,9 @@ class Summarizer:
         cap, prompter = min(cap, room // 4), self._prompter
         by_document = [prompter.parts(prompter.document_of(prompt), room) for prompt in prompts]
         parts = [part for each in by_document for part in each]
-        written = self._write(
-            list(map(prompter.wrap, parts)), [self._tokenizer.decode(each) for each in parts], settings, cap
-        )
-        summaries = iter(self._tokenizer.encode([f" {self._text(ids, settings)}" for ids in written]))
+        sources = list(map(self._tokenizer.decode, parts))
+        written = zip(self._write(list(map(prompter.wrap, parts)), sources, settings, cap), sources, strict=True)
+        summaries = iter(self._tokenizer.encode([f" {self._text(ids, source, settings)}" for ids, source in written]))
         return [prompter.wrap(np.concatenate([next(summaries)[:cap] for _ in each])) for each in by_document]
 
 

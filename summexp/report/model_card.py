@@ -72,7 +72,7 @@ def _differences(kind: str, model: Model) -> str:
     differences = ["summarize a longer document in parts"]
     if decode.clean:
         differences.append(
-            "apply the rules of `decode=clean` (no loops, only the document's names and numbers, whole sentences), "
+            "apply the rules of `decode=clean` (against loops, invented names and numbers, and cut-off sentences), "
             "under which the scores below were measured"
         )
     if decode.no_repeat_ngram and not model.prompter.has_encoder:

@@ -15,6 +15,7 @@ from tests.engine.conftest import DOCUMENTS, plain, texts
 
 LABELS = labels_of(DECODER_TEMPLATE)
 DOCUMENT = "Dr Odile Varnholt told Dennis that the Prussian ferry costs $1,250, more and more, and sails in three days."
+DOCUMENT += " JOSE\u0301 QUILLON of the U.S. Department of Justice took 2.5 mg/kg/day for twenty weeks and 4800 hours."
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +31,7 @@ def written(tokenizer, *choices, gap=1.0, cap=80):
         ids = search.beams[0].ids
         tokens = list(dict.fromkeys(path[len(ids)] for path in paths if path[: len(ids)] == ids))
         search.advance([[-gap * rank for rank in range(len(tokens))]], [tokens])
-    return tidied(tokenizer.decode(search.best), search.best[-1] != tokenizer.end_id, LABELS)
+    return tidied(tokenizer.decode(search.best), DOCUMENT, search.best[-1] != tokenizer.end_id, LABELS)
 
 
 @pytest.mark.slow
@@ -46,6 +47,7 @@ def written(tokenizer, *choices, gap=1.0, cap=80):
         ("She is Odile Varnbeck.", "She is Odile Varnholt."),
         ("It costs $1,500.", "It costs $1,250."),
         ("It costs $1 now.", "It costs $1,250."),
+        ("She told Dr. Brown.", "She told Dr. Varnholt."),
     ],
 )
 def test_a_repeat_or_an_invention_gives_way_to_a_likely_alternative_and_to_no_absurd_one(tokenizer, preferred, other):
@@ -59,6 +61,12 @@ def test_a_repeat_or_an_invention_gives_way_to_a_likely_alternative_and_to_no_ab
     [
         ("Dr Odile Varnholt sails, says Dr Odile Varnholt.", "Dr Odile Varnholt sails, says Dr Odile Varnbeck."),
         ("It sails to Prussia in 3 days.", "It sails to Prussian in 3 days."),
+        ("It suits José Quillon.", "It suits Dennis."),
+        ("It takes 20 weeks, or 4,800 hours.", "It takes twenty weeks, or 4800 hours."),
+        (
+            "He took 2.5 mg/kg/day. Above 2.5 mg/kg/day it harms.",
+            "He took 2.5 mg/kg/day. Above 2.5 mg/kg/week it harms.",
+        ),
         ("However, it costs more and more.", "Dennis, it costs more and less."),
     ],
 )
@@ -81,14 +89,51 @@ def test_a_name_that_comes_again_and_what_the_document_supports_are_left_alone(t
         ("It sails.\nSummary: It sinks.", 80, "It sails."),
         ("It sails.\nText: More news.", 80, "It sails."),
         ("Ferry sails soon", 80, "Ferry sails soon"),
+        ("Summary: It sails.", 80, "It sails."),
+        ("The Discharge Summary: he is well.", 80, "The Discharge Summary: he is well."),
+        ("It sails. When they are about to leave, they are about to leave.", 80, "It sails."),
     ],
 )
 def test_a_summary_ends_before_a_loop_a_cut_or_another_prompt(tokenizer, text, cap, expected):
     assert written(tokenizer, text, cap=cap) == expected
 
 
-def test_a_loop_is_cut_in_a_script_without_spaces():
-    assert tidied("会議は来週に延期されました。" * 4, True, LABELS) == "会議は来週に延期されました。"
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "会議は来週に延期されました。",
+        "회의는 다음 주로 연기되었습니다. ",
+        "बैठक अगले सप्ताह तक टाल दी गई है। ",
+        "It took 2.5 mg/kg/day. ",
+    ],
+)
+def test_a_loop_is_cut_in_any_script(sentence):
+    assert tidied(sentence * 4, "", True, LABELS) == sentence.strip()
+
+
+def test_a_long_name_of_the_document_may_come_twice_but_not_three_times():
+    twice = "The U.S. Department of Justice sued. Then he wrote to one U.S. Department of Justice lawyer."
+    assert tidied(twice, DOCUMENT, False, LABELS) == twice
+    assert tidied(f"{twice} His U.S. Department of Justice lost.", DOCUMENT, False, LABELS) == twice
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("It works. The dose was raised to 2.", "It works."),
+        ("The dose was raised to 2.", "The dose was raised to"),
+        ("It sold. They moved to the U.", "It sold."),
+        ("It sold. He was tried on Jan. 5 in co", "It sold."),
+        ("- Rent is due.\n- Keys go back\nAlso:\n- The boiler is", "- Rent is due.\n- Keys go back"),
+    ],
+)
+def test_the_cap_leaves_no_part_of_a_number_or_a_name(text, expected):
+    assert tidied(text, "", True, LABELS) == expected
+
+
+def test_only_the_labels_around_the_document_end_a_summary():
+    assert LABELS == ["Text:", "Summary:"]
+    assert labels_of("Give Problem: and Plan: for\n{document}\nTL;DR:") == ["TL;DR:"]
 
 
 def test_a_document_with_next_to_nothing_in_it_comes_back_as_it_is(load, family):
