@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def add_baselines(jobs: Sequence[Record], tracking: TrackingSettings, parent: str, folder: Path) -> None:
-    """One for each set of scored rows that has none."""
+    """Adds a lead baseline for each set of scored rows that has none."""
     finished = [record for record in jobs if record.finished]
     covered = {record.job["rows_digest"] for record in finished if record.job["family"] == "lead"}
     # Training rows set the lead's length, so a job that trained on the mix is the best model for it.

@@ -4,9 +4,9 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from statistics import median
 
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig, open_dict
@@ -37,10 +37,14 @@ def _job_overrides(values: DictConfig) -> list[list[str]]:
     loader = GlobalHydra.instance().config_loader()
     preset = [f"{key}={value}" for key, value in (values.hydra.sweeper.get("params") or {}).items()]
     overrides = OverridesParser.create(loader).parse_overrides([*preset, *values.hydra.overrides.task])
-    # A continuous range belongs to a searching sweeper, whose jobs are not known beforehand.
-    known = [override for override in overrides if not override.is_interval_sweep()]
-    [jobs] = BasicSweeper.split_arguments(known, max_batch_size=None)
-    return jobs
+    choices = {}  # by key, so that what was typed replaces the preset's sweep
+    for override in overrides:
+        # A continuous range belongs to a searching sweeper, whose jobs are not known beforehand.
+        if not override.is_interval_sweep():
+            key, is_swept = override.get_key_element(), override.is_sweep_override()
+            texts = override.sweep_string_iterator() if is_swept else [override.get_value_element_as_str()]
+            choices[key] = [f"{key}={text}" for text in texts]
+    return [list(job) for job in product(*choices.values())]
 
 
 def _compose(values: DictConfig, overrides: list[str], number: int = 0) -> GridJob:

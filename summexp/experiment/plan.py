@@ -7,6 +7,7 @@ from summexp.config import Config, typed_keys
 from summexp.corpus.settings import as_list
 from summexp.corpus.trained_on import TrainedOn
 from summexp.engine.device import Device, current_device
+from summexp.engine.process import require_int8_backend
 from summexp.errors import UserError
 from summexp.experiment.chosen import as_stored, chosen_model
 from summexp.experiment.job import Job, Split
@@ -81,7 +82,10 @@ def _plan_model(config: Config, rows: JobRows, model: Model) -> Plan:
         raise UserError("An int8 export cannot be trained. Set model.checkpoint to an export in the default format.")
     model.limits(config.decode)  # an impossible output cap is refused before the training, not after it
     read = [*(rows.train if trains else []), *(row for split in rows.scored.values() for row in split)]
-    require_readable(model, [f"{row.document}\n{row.summary}" for row in read], [row.place or row.id for row in read])
+    places = [row.place or row.id for row in read]
+    require_readable(model, [row.document for row in read] + [row.summary for row in read], places + places)
+    if config.decode.precision == "int8" and not checkpoint.is_int8:
+        require_int8_backend()
     settings = _train_settings(config, checkpoint, device, len(rows.train))
     described = replace(
         config.model,

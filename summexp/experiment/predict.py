@@ -79,9 +79,10 @@ class ModelSystem(System):
     def summarize(self, rows: Sequence[Row]) -> list[Summary]:
         return self.summarizer.summarize(row.document for row in rows)
 
-    def inputs(self, texts: Sequence[Any]) -> tuple[str, str, int, str, str, str]:
-        manifest = self.model.manifest
-        return self.weights, manifest.template, manifest.max_tokens, self.precision, self.device, digest(texts)
+    def inputs(self, texts: Sequence[Any]) -> dict[str, Any]:
+        """The fields that the keys of predicting and of measuring share."""
+        template, context = self.model.manifest.template, self.model.manifest.max_tokens
+        return asdict(_ModelInputs(self.weights, template, context, self.precision, self.device, digest(texts)))
 
 
 def predict(system: System, rows: Sequence[Row], stages: Stages) -> Predictions:
@@ -95,7 +96,8 @@ def predict(system: System, rows: Sequence[Row], stages: Stages) -> Predictions:
     if isinstance(system, ModelSystem):
         manifest = system.model.manifest
         decode = replace(manifest.decode, name="", precision=None, max_new_tokens=manifest.cap(manifest.decode))
-        result = stages.result(PredictInputs(*system.inputs([row.document for row in rows]), asdict(decode)), compute)
+        inputs = PredictInputs(**system.inputs([row.document for row in rows]), decode=asdict(decode))
+        result = stages.result(inputs, compute)
     else:
         result = compute()  # the others take no time, or keep a journal of their own
     return Predictions([Summary(*fields) for fields in result["summaries"]], result["seconds"])
@@ -107,7 +109,9 @@ def measure(
     """Each reference's NLL per token, and over all rows the summary NLL and, given a `doc_weight`, the loss."""
     if not isinstance(system, ModelSystem) or system.precision == "int8":
         return [], {}
-    inputs = MeasureInputs(*system.inputs([(row.document, row.summary) for row in rows]), bool(doc_weight))
+    inputs = MeasureInputs(
+        **system.inputs([(row.document, row.summary) for row in rows]), scores_prompt=bool(doc_weight)
+    )
     result = stages.result(
         inputs, lambda: [each and astuple(each) for each in system.summarizer.measure(rows, bool(doc_weight))]
     )

@@ -23,7 +23,7 @@ class StageInputs:
 
 
 def digest(values: Iterable[Any]) -> str:
-    """Of values that JSON can hold."""
+    """A short hash of values that JSON can hold."""
     found = hashlib.sha256()
     for value in values:
         found.update(json.dumps(value, sort_keys=True).encode() + b"\n")

@@ -34,7 +34,7 @@ STATE_DIR = Path(".summexp")
 class TrainInputs(StageInputs):
     VERSION = 1
 
-    checkpoint: str  # its revision
+    checkpoint: str  # its revision, with its folder if an adapter will point there
     template: str
     max_tokens: int
     settings: TrainSettings
@@ -59,8 +59,10 @@ class Trainer:
     ) -> None:
         self._untrained, self._settings, self._rows, self._validation = untrained, settings, rows, validation
         self._model = untrained.model
+        checkpoint = self._model.checkpoint
+        needs_folder = settings.lora_rank and not checkpoint.hub_id
         self.inputs = TrainInputs(
-            checkpoint=untrained.weights,
+            checkpoint=f"{untrained.weights} {checkpoint.folder}" if needs_folder else untrained.weights,
             template=self._model.manifest.template,
             max_tokens=self._model.manifest.max_tokens,
             settings=replace(settings, save_every_s=0),
