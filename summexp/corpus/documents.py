@@ -68,7 +68,7 @@ def _at(input: str, settings: DataSettings) -> Iterator[Document]:
 
 
 def _text_files(input: str, files: list[File]) -> list[File]:
-    """None if the files are tables."""
+    """Those that are one document each. There are none if the documents lie in tables."""
     texts = [file for file in files if file.suffix in TEXT_SUFFIXES]
     if any(file.suffix in READERS for file in files) and all(map(is_about_data, texts)):
         return []

@@ -13,7 +13,7 @@ from summexp.corpus.columns import Wanted
 from summexp.corpus.files import File
 from summexp.corpus.lines import MAX_TEXT_CHARS, stream_lines, tidy
 from summexp.corpus.split_names import splits_named
-from summexp.corpus.table import Record, Table
+from summexp.corpus.table import Table, TableRecord
 from summexp.corpus.writing import is_guarded, unguard
 from summexp.errors import UserError
 
@@ -91,13 +91,13 @@ def read_delimited(file: File, wanted: Wanted, left_out: list[str]) -> Iterator[
     columns = list(map(tidy, header))
     guarded = is_guarded(columns, head[above])
 
-    def records() -> Iterator[Record]:
+    def records() -> Iterator[TableRecord]:
         named = _width(columns)
         widths, first = {len(columns), named}, True
         for line, cells in rows:
             if not (width := _width(cells)):
                 if len(cells) > 1 or len(columns) == 1:  # a row of empty cells, and not just an empty line
-                    yield Record(f"{file.name}, line {line}", ())
+                    yield TableRecord(f"{file.name}, line {line}", ())
                 continue
             if list(map(tidy, cells[:1])) == columns[:1] and list(map(tidy, cells)) == columns:
                 continue  # files were joined with their headers
@@ -110,7 +110,7 @@ def read_delimited(file: File, wanted: Wanted, left_out: list[str]) -> Iterator[
                     f"{len(columns)}. It begins {cells[0][:30]!r}. Remove the line if it is not a row. {_QUOTING}"
                 )
             texts = map(unguard, cells) if guarded else cells
-            yield Record(f"{file.name}, line {line}", zip(columns, texts, strict=False))
+            yield TableRecord(f"{file.name}, line {line}", zip(columns, texts, strict=False))
 
     yield Table(file.name, columns, records())
 
@@ -147,5 +147,7 @@ def _read_sheet(name: str, sheet: Any, split: str, wanted: Wanted) -> Iterator[T
         index = _find_header([cells for _, cells in head], wanted)
         columns = head[index][1]
         body = ((number, cells) for number, cells in chain(head[index + 1 :], rows) if cells != columns)
-        records = (Record(f"{name}, row {number}", zip_longest(columns, cells, fillvalue="")) for number, cells in body)
+        records = (
+            TableRecord(f"{name}, row {number}", zip_longest(columns, cells, fillvalue="")) for number, cells in body
+        )
         yield Table(name, columns, records, f"sheet '{sheet.title}'", split)

@@ -10,7 +10,7 @@ from summexp.corpus.columns import ID_KEYS, Wanted
 from summexp.corpus.files import File
 from summexp.corpus.lines import MAX_TEXT_CHARS, read_text, stream_lines, tidy
 from summexp.corpus.split_names import splits_named
-from summexp.corpus.table import Record, Table, column_key, flatten
+from summexp.corpus.table import Table, TableRecord, column_key, flatten
 from summexp.errors import UserError
 
 MAX_JSON_CHARS = 10**9  # it is parsed whole, unlike JSON Lines
@@ -47,7 +47,7 @@ def table_of(
     placed = ((place := f"{name}, {unit} {number}", _cells(place, row)) for number, row in rows)
     head = list(islice(placed, _HEAD_ROWS))
     if columns := list(dict.fromkeys(column for _, cells in head for column, _ in flatten(cells))):
-        yield Table(name, columns, (Record(*row) for row in chain(head, placed)), part, split)
+        yield Table(name, columns, (TableRecord(*row) for row in chain(head, placed)), part, split)
 
 
 def _decode(file: File, text: str, first_line: int = 1) -> Iterator[Any]:

@@ -9,7 +9,7 @@ from pathlib import PurePath
 from summexp.corpus.columns import Wanted
 from summexp.corpus.files import File
 from summexp.corpus.lines import read_text, stream_lines
-from summexp.corpus.table import Record, Table
+from summexp.corpus.table import Table, TableRecord
 from summexp.errors import UserError
 
 TEXT_SUFFIXES = (".txt", ".text", ".md", ".markdown", ".rst", "")
@@ -40,14 +40,14 @@ def _readings(file: File) -> Iterator[tuple[str, PurePath, bool]]:
         yield folder, PurePath(*folders[:place], *folders[place + 1 :], f"{name}.txt"), False
 
 
-def _aligned_lines(name: str, columns: dict[str, File]) -> Iterator[Record]:
+def _aligned_lines(name: str, columns: dict[str, File]) -> Iterator[TableRecord]:
     for number, lines in enumerate(zip_longest(*map(stream_lines, columns.values())), 1):
-        record = Record(f"{next(iter(columns.values())).name}, line {number}", zip(columns, lines, strict=True))
+        record = TableRecord(f"{next(iter(columns.values())).name}, line {number}", zip(columns, lines, strict=True))
         if None in lines and not record.is_blank:
             raise UserError(f"{name} must have a line for each row, but one of them ends before line {number}.")
         yield record
 
 
-def _whole_files(shared: PurePath, columns: dict[str, File]) -> Iterator[Record]:
+def _whole_files(shared: PurePath, columns: dict[str, File]) -> Iterator[TableRecord]:
     cells = [(column, read_text(file)) for column, file in columns.items()]
-    yield Record(next(iter(columns.values())).name, [("id", shared.with_suffix("").as_posix()), *cells])
+    yield TableRecord(next(iter(columns.values())).name, [("id", shared.with_suffix("").as_posix()), *cells])

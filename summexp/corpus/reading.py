@@ -15,7 +15,7 @@ from summexp.corpus.selection import content_hash, label_key
 from summexp.corpus.settings import STARTER, DataSettings, as_list, is_list, local_path
 from summexp.corpus.sources import Source, files_of, open_sources, splits_named_in
 from summexp.corpus.split_names import SPLIT_NAMES
-from summexp.corpus.table import Record, column_key
+from summexp.corpus.table import TableRecord, column_key
 from summexp.errors import UserError
 from summexp.terminal import listing, say_once
 
@@ -82,11 +82,11 @@ def describe_source(settings: DataSettings) -> str:
     return ", ".join(as_list(settings.path)) or "the starter set"
 
 
-def document_of(record: Record, keys: Sequence[str]) -> str:
+def document_of(record: TableRecord, keys: Sequence[str]) -> str:
     return "\n".join(record.texts(keys))
 
 
-def references_of(record: Record, keys: Sequence[str], reading: str, taken: set[bool] | None = None) -> list[str]:
+def references_of(record: TableRecord, keys: Sequence[str], reading: str, taken: set[bool] | None = None) -> list[str]:
     """`reading` is `data.summary_list`. For each list that is met, whether it was divided is added to `taken`."""
 
     def parts(cell: Any) -> list[Any]:
@@ -133,7 +133,7 @@ def _check_size(size: int, rows: int) -> None:
         )
 
 
-def _split_cell(record: Record) -> str:
+def _split_cell(record: TableRecord) -> str:
     split = record.text("split")
     if split and column_key(split) not in SPLIT_NAMES:
         raise UserError(
@@ -143,7 +143,7 @@ def _split_cell(record: Record) -> str:
     return SPLIT_NAMES.get(column_key(split), "")
 
 
-def _row(record: Record, document: str, references: list[str], split: str, extra_columns: Sequence[str]) -> Row:
+def _row(record: TableRecord, document: str, references: list[str], split: str, extra_columns: Sequence[str]) -> Row:
     return Row(
         id=record.text(*ID_KEYS) or hashlib.sha256(f"{document}\0{references[0]}".encode()).hexdigest()[:12],
         document=document,

@@ -7,12 +7,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from summexp.corpus.duplicates import fingerprint
+from summexp.corpus.fingerprints import fingerprint
 from summexp.corpus.rows import Row
 from summexp.corpus.settings import as_list
 from summexp.errors import UserError
-
-_LISTED = 40
+from summexp.terminal import listing
 
 
 def label_key(label: str) -> str:
@@ -45,8 +44,8 @@ def select(
 def _unknown_label(label: str, present: list[str]) -> str:
     if not present:
         return f"No row has the type '{label}', because the data has no doc_type labels. Use doc_type=all."
-    listing = ", ".join(present[:_LISTED]) + (", ..." if len(present) > _LISTED else "")
-    return f"No row has the type '{label}'. Set data.doc_type (or eval.doc_type) to all or to any of: {listing}."
+    labels = listing(present, 40)
+    return f"No row has the type '{label}'. Set data.doc_type (or eval.doc_type) to all or to any of: {labels}."
 
 
 def _spread(rows: Sequence[Row], limit: int) -> list[Row]:

@@ -8,7 +8,7 @@ from operator import not_
 from typing import Any
 
 from summexp.corpus.copies import CopyIndex
-from summexp.corpus.duplicates import fingerprint
+from summexp.corpus.fingerprints import fingerprint
 from summexp.corpus.rows import Row
 from summexp.corpus.selection import canonical_key, select
 from summexp.corpus.settings import as_list

@@ -8,7 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from summexp.corpus.copies import CopyIndex
-from summexp.corpus.duplicates import fingerprint
+from summexp.corpus.fingerprints import fingerprint
 from summexp.corpus.rows import Row
 from summexp.corpus.selection import digest
 from summexp.corpus.sketches import sketch

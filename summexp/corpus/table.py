@@ -15,7 +15,7 @@ from summexp.errors import UserError
 _REPEATED = object()
 
 
-class Record:
+class TableRecord:
     """One row's cells, found by `column_key`."""
 
     def __init__(self, place: str, cells: Iterable[tuple[str, Any]]) -> None:
@@ -73,7 +73,7 @@ class Record:
 class Table:
     name: str
     columns: Sequence[str]  # as the file spells them
-    records: Iterator[Record]
+    records: Iterator[TableRecord]
     part: str = ""  # the sheet, JSON key or Hub split that holds it
     split: str = ""  # what the part's name says
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from summexp.corpus.copies import CopyIndex
-from summexp.corpus.duplicates import fingerprint
+from summexp.corpus.fingerprints import fingerprint
 from summexp.corpus.sketches import SKETCH, VERSION, sketch
 from summexp.errors import UserError
 

@@ -3,7 +3,7 @@
 import logging
 
 from summexp.errors import UserError
-from summexp.synthesis.estimate import Estimate
+from summexp.synthesis.estimate import CostEstimate
 from summexp.synthesis.prices import find_prices
 from summexp.synthesis.settings import GenerateSettings, TeacherSettings
 from summexp.terminal import ask, can_ask
@@ -14,7 +14,7 @@ _LARGE_USD = 2.0
 _LARGE_TOKENS = 1_000_000  # at a price that is not known
 
 
-def announce(what: str, expected: Estimate, teacher: TeacherSettings, generate: GenerateSettings) -> None:
+def announce(what: str, expected: CostEstimate, teacher: TeacherSettings, generate: GenerateSettings) -> None:
     """Raises a UserError if the user declines. A budget already answers the question."""
     log.info("Sending %s to %s.\nCost: %s", what, teacher.destination, expected.describe_cost(teacher))
     if prices := find_prices(teacher, teacher.tier):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from summexp.synthesis.lengths import length_for_generated
-from summexp.synthesis.plan import Plan, category_limits, category_turns
+from summexp.synthesis.plan import GenerationPlan, category_limits, category_turns
 from summexp.synthesis.prices import Prices, dollars, find_prices
 from summexp.synthesis.prompts import Patterns
 from summexp.synthesis.requests import WORDS_PER_TERM, document_request, summary_request, terms_request
@@ -19,7 +19,7 @@ _TYPICAL_WORD = "words "
 
 
 @dataclass
-class Estimate:
+class CostEstimate:
     """With no rejection and no retry. The tokens leave out thinking, which the cost adds."""
 
     requests: int = 0
@@ -33,10 +33,10 @@ class Estimate:
         self.input_tokens += times * request.input_tokens
         self.output_tokens += round(times * (words or request.words) * TOKENS_PER_WORD)
 
-    def scaled(self, requests: int) -> "Estimate":
+    def scaled(self, requests: int) -> "CostEstimate":
         """For that many requests of the same mix."""
         parts = (self.term_requests, self.input_tokens, self.output_tokens)
-        return Estimate(requests, *(part * requests // self.requests for part in parts))
+        return CostEstimate(requests, *(part * requests // self.requests for part in parts))
 
     def cost(self, teacher: TeacherSettings, prices: Prices) -> float:
         return prices.cost(self.input_tokens, self.output_tokens + self.requests * teacher.assumed_thinking_tokens)
@@ -75,16 +75,16 @@ class Estimate:
         return f"about {minutes:,.1f} minutes with {pace}, if a reply takes {_ASSUMED_LATENCY} s{queue}"
 
 
-def estimate_requests(requests: Iterable[Request]) -> Estimate:
-    total = Estimate()
+def estimate_requests(requests: Iterable[Request]) -> CostEstimate:
+    total = CostEstimate()
     for request in requests:
         total.add(request)
     return total
 
 
-def estimate(plan: Plan, settings: GenerateSettings) -> Estimate:
+def estimate(plan: GenerationPlan, settings: GenerateSettings) -> CostEstimate:
     """For a generation with an empty journal."""
-    total = Estimate()
+    total = CostEstimate()
     per_request = settings.terms_per_request
     for name, rows in Counter(plan.order).items():
         doc_type = plan.doc_types[name]

@@ -12,7 +12,7 @@ from summexp.corpus.settings import local_path
 from summexp.errors import UserError
 from summexp.synthesis.asking import Asker
 from summexp.synthesis.consent import announce
-from summexp.synthesis.estimate import Estimate, estimate_requests
+from summexp.synthesis.estimate import CostEstimate, estimate_requests
 from summexp.synthesis.folder import open_folder
 from summexp.synthesis.journal import Journal
 from summexp.synthesis.lengths import length_for_any
@@ -20,7 +20,7 @@ from summexp.synthesis.pacing import NotSentError
 from summexp.synthesis.progress import Progress
 from summexp.synthesis.result import Rejection, Result
 from summexp.synthesis.settings import GenerateSettings, TeacherSettings
-from summexp.synthesis.summarizing import Rejected, Summarizer
+from summexp.synthesis.summarizing import Rejected, TeacherSummarizer
 from summexp.synthesis.teacher import Request
 
 log = logging.getLogger(__name__)
@@ -97,7 +97,7 @@ def label(
 
 def estimate_labelling(
     documents: Iterable[str], teacher: TeacherSettings, generate: GenerateSettings, journal: Journal, seed: int
-) -> Estimate:
+) -> CostEstimate:
     """One request for each document that still needs one. Nothing is sent, and no judge is loaded."""
     labeller = _Labeller(documents, teacher, replace(generate, min_faithfulness=0), journal, seed)
     with closing(labeller.progress):
@@ -119,7 +119,7 @@ class _Labeller:
         self.progress = Progress(len(self._documents), "documents", teacher.tier)
         if not generate.instruction:
             generate = replace(generate, language=generate.language or "the language of the text")
-        self._summarizer = Summarizer(self.asker, generate, journal, length_for_any)
+        self._summarizer = TeacherSummarizer(self.asker, generate, journal, length_for_any)
         self._origin = (seed, "label")
 
     async def work(self) -> Labels:

@@ -11,22 +11,23 @@ from collections import Counter, deque
 from contextlib import closing
 from typing import NamedTuple
 
-from summexp.corpus.duplicates import DuplicateIndex, fingerprint
+from summexp.corpus.fingerprints import fingerprint
 from summexp.corpus.rows import Row
 from summexp.synthesis.asking import Asker
 from summexp.synthesis.checks import document_fault
 from summexp.synthesis.cleaning import clean_document
 from summexp.synthesis.consent import announce
+from summexp.synthesis.duplicates import DuplicateIndex
 from summexp.synthesis.estimate import estimate
 from summexp.synthesis.journal import Journal
 from summexp.synthesis.lengths import length_for_generated
 from summexp.synthesis.pacing import NotSentError
-from summexp.synthesis.plan import Plan
+from summexp.synthesis.plan import GenerationPlan
 from summexp.synthesis.progress import Progress
 from summexp.synthesis.requests import document_request
 from summexp.synthesis.result import Rejection, Result
 from summexp.synthesis.settings import GenerateSettings, TeacherSettings
-from summexp.synthesis.summarizing import Rejected, Summarizer
+from summexp.synthesis.summarizing import Rejected, TeacherSummarizer
 from summexp.synthesis.supply import Attempt, Supply
 from summexp.synthesis.teacher import Finish, Request
 
@@ -41,11 +42,11 @@ class _Outcome(NamedTuple):
 class _Pipeline:
     def __init__(
         self,
-        plan: Plan,
+        plan: GenerationPlan,
         settings: GenerateSettings,
         seed: int,
         asker: Asker,
-        summarizer: Summarizer,
+        summarizer: TeacherSummarizer,
         progress: Progress,
     ) -> None:
         self._summarizer = summarizer
@@ -149,9 +150,11 @@ class _Pipeline:
         return result
 
 
-def generate(plan: Plan, settings: GenerateSettings, teacher: TeacherSettings, journal: Journal, seed: int) -> Result:
+def generate(
+    plan: GenerationPlan, settings: GenerateSettings, teacher: TeacherSettings, journal: Journal, seed: int
+) -> Result:
     asker = Asker(teacher, settings, journal)
-    summarizer = Summarizer(asker, settings, journal, length_for_generated)
+    summarizer = TeacherSummarizer(asker, settings, journal, length_for_generated)
 
     def before_sending(requests: list[Request]) -> None:
         if requests:

@@ -23,7 +23,7 @@ _OWN_PROMPTS = "custom"
 
 
 @dataclass(frozen=True)
-class Plan:
+class GenerationPlan:
     doc_types: dict[str, DocTypeSettings]
     order: list[str]  # each row's type, mixed so that any beginning has the proportions of the whole
 
@@ -51,7 +51,7 @@ def make_plan(
     chosen: DocTypeSettings,
     settings: GenerateSettings,
     config_folders: Iterable[Path],
-) -> Plan:
+) -> GenerationPlan:
     """`config_folders` are searched for `doc_type/*.yaml` when every type is wanted; the first with a file wins."""
     doc_types = _with_user_lists(chosen, settings, config_folders)
     limits = {doc_type.name: sum(category_limits(doc_type).values()) for doc_type in doc_types}
@@ -66,7 +66,7 @@ def make_plan(
         log.info("The given terms or prompts make %d distinct prompts, so the dataset gets that many rows.", available)
         rows = math.floor(available)
     order = list(itertools.islice(take_turns(shares, limits), rows))
-    return Plan({doc_type.name: doc_type for doc_type in doc_types}, order)
+    return GenerationPlan({doc_type.name: doc_type for doc_type in doc_types}, order)
 
 
 def read_doc_types(config_folders: Iterable[Path]) -> list[DocTypeSettings]:

@@ -19,7 +19,7 @@ class Rejected(NamedTuple):
     reply: str
 
 
-class Summarizer:
+class TeacherSummarizer:
     def __init__(
         self,
         asker: Asker,

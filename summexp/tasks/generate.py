@@ -14,7 +14,7 @@ from summexp.synthesis.estimate import estimate, sample_prompts
 from summexp.synthesis.folder import DATASET_FILE, open_folder, save
 from summexp.synthesis.journal import Journal
 from summexp.synthesis.pipeline import generate
-from summexp.synthesis.plan import Plan, make_plan
+from summexp.synthesis.plan import GenerationPlan, make_plan
 from summexp.tasks import datasets
 
 _SAMPLED_TYPES_IN_FULL = 3
@@ -33,7 +33,7 @@ def run(config: Config) -> Path | None:
     return folder / DATASET_FILE
 
 
-def _generate(plan: Plan, config: Config, folder: Path, journal: Journal) -> None:
+def _generate(plan: GenerationPlan, config: Config, folder: Path, journal: Journal) -> None:
     from summexp.report.dataset_card import PAGE_FILE, STATS_FILE
 
     settings = {"seed": config.seed, "doc_type": {"name": config.doc_type.name}, "generate": asdict(config.generate)}
@@ -54,7 +54,7 @@ def _generate(plan: Plan, config: Config, folder: Path, journal: Journal) -> Non
     datasets.print_next_step(rows, folder, "Raise generate.rows")
 
 
-def _preview(plan: Plan, config: Config) -> None:
+def _preview(plan: GenerationPlan, config: Config) -> None:
     counts = Counter(plan.order)
     for name, rows in counts.most_common():
         print(f"{name}: {rows:,} rows")

@@ -13,7 +13,7 @@ from summexp.tracking.provenance import installed_version
 if TYPE_CHECKING:
     from summexp.api import LoadedModel
 
-_REQUIREMENTS = ("tokenizers", "safetensors", "numpy", "optree", "anyascii", "regex", "rensa", "psutil", "tqdm")
+_REQUIREMENTS = ("tokenizers", "safetensors", "numpy", "optree", "anyascii", "regex", "psutil", "tqdm")
 _NOT_FOR_LOADING = ("analysis", "cli", "experiment", "launch", "report", "synthesis", "tasks")
 _RUNTIMES = {"int8": ("onnxruntime",), "keras": ("tensorflow", "keras", "huggingface-hub")}
 

@@ -4,7 +4,7 @@ import random
 import numpy as np
 import pytest
 
-from summexp.corpus.duplicates import fingerprint
+from summexp.corpus.fingerprints import fingerprint
 from summexp.corpus.sketches import sketch
 from summexp.corpus.trained_on import TrainedOn
 from summexp.errors import UserError

@@ -8,7 +8,7 @@ import pytest
 
 from summexp.errors import UserError
 from summexp.synthesis.consent import announce
-from summexp.synthesis.estimate import Estimate
+from summexp.synthesis.estimate import CostEstimate
 from summexp.synthesis.prices import find_prices
 from summexp.synthesis.settings import TIERS, GenerateSettings, TeacherSettings
 from tests.synthesis.conftest import both, documents
@@ -90,7 +90,7 @@ class Terminal(io.StringIO):
 def test_only_a_large_run_without_a_budget_asks_and_only_at_a_terminal(monkeypatch, stdin, tokens, budget, goes_on):
     monkeypatch.setattr("sys.stdin", stdin)
     monkeypatch.setattr("sys.stderr", Terminal())
-    arguments = (Estimate(1, 0, tokens), TeacherSettings(model="m", **PRICES), GenerateSettings(budget_usd=budget))
+    arguments = (CostEstimate(1, 0, tokens), TeacherSettings(model="m", **PRICES), GenerateSettings(budget_usd=budget))
     try:
         announce("it", *arguments)
     except UserError:

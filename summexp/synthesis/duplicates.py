@@ -1,28 +1,17 @@
-"""When two texts count as the same."""
+"""Finds the documents that a teacher writes twice, one at a time as they arrive.
 
-import hashlib
-import unicodedata
+`corpus/copies.py` needs all documents at once. A finished journal gives the same rows only while these verdicts stay.
+"""
 
 from rensa import RMinHash
 
-NEAR_THRESHOLD = 0.8  # Jaccard similarity of word trigrams
+from summexp.corpus.fingerprints import fingerprint, folded_words
+
+_NEAR_THRESHOLD = 0.8  # Jaccard similarity of word trigrams
 _SLOTS = 128
 _BAND = 8  # slots; finds 95% of the pairs at the threshold, and nearly all above 0.85
 _SEED = 0
 _LONGEST_USUAL_WORD = 20
-
-
-def _folded_words(text: str) -> list[str]:
-    return unicodedata.normalize("NFC", text).casefold().split()
-
-
-def _hash(words: list[str]) -> bytes:
-    return hashlib.sha256(" ".join(words).encode(errors="replace")).digest()[:16]
-
-
-def fingerprint(text: str) -> bytes:
-    """Equal for texts that differ only in case and spacing. Splits derive from it, so it must never change."""
-    return _hash(_folded_words(text))
 
 
 def _shingles(words: list[str]) -> list[str]:
@@ -46,18 +35,17 @@ class DuplicateIndex:
 
     def add(self, key: str, text: str) -> str | None:
         """The key of an earlier exact or near duplicate of `text`; if there is none, remember the text."""
-        words = _folded_words(text.encode(errors="replace").decode())
-        exact = _hash(words)
+        exact = fingerprint(text)
         if exact in self._exact:
             return self._exact[exact]
         signature = RMinHash(_SLOTS, _SEED)
-        signature.update(_shingles(words))
+        signature.update(_shingles(folded_words(text.encode(errors="replace").decode())))
         slots = signature.digest()
         bands = [hash((start, *slots[start : start + _BAND])) for start in range(0, _SLOTS, _BAND)]
         holders = {band: self._first_with_band[band] for band in bands if band in self._first_with_band}
         for index in sorted(set(holders.values())):
             earlier, its_signature = self._texts[index]
-            if signature.jaccard(its_signature) >= NEAR_THRESHOLD:
+            if signature.jaccard(its_signature) >= _NEAR_THRESHOLD:
                 return earlier
         self._first_with_band.update(dict.fromkeys(bands, len(self._texts)) | holders)
         self._texts.append((key, signature))
