@@ -67,6 +67,10 @@ class _Composed(BaseException):
         self.values, self.jobs = values, jobs
 
 
+class _ReaderLeft(BaseException):
+    """A reader such as `head` has all that it wants. Hydra would report an `Exception` as the job's failure."""
+
+
 class SweepCallback(Callback):
     """Checks the settings before Hydra writes anything, and opens a sweep's parent run.
 
@@ -111,8 +115,9 @@ def run_task(values: DictConfig) -> None:
             os.environ["SUMMEXP_THREADS"] = str(config.resources.cpus)
         with _process_for(config):
             _command.results.append(import_module(f"summexp.tasks.{config.task.name}").run(config))
-    except BrokenPipeError:
-        raise
+    except BrokenPipeError as error:
+        _command.errors.append(error)
+        raise _ReaderLeft from None
     except Exception as error:
         if is_mistake(error):
             log.error("%s", explain(error))
@@ -143,9 +148,8 @@ def main() -> None:
     except KeyboardInterrupt:
         print("Interrupted. The same command goes on from what was saved.", file=sys.stderr)
         sys.exit(130)
-    except BrokenPipeError:
-        # A reader such as `head` has all it wants. Python would complain when flushing at exit.
-        with suppress(BrokenPipeError):
+    except (BrokenPipeError, _ReaderLeft):
+        with suppress(BrokenPipeError):  # Python would complain when flushing at exit
             sys.stdout.close()
         sys.exit(141)
     except Exception as error:
@@ -158,7 +162,7 @@ def run_in_library(arguments: Sequence[str]) -> Any:
     """The command for `summexp.run`: errors are raised, and the caller's logging is left as it was."""
     command = _Command(owns_process=False)
     try:
-        with _logging_restored():
+        with _logging_restored(), suppress(_ReaderLeft):
             _run_command(list(arguments), command)
     except SystemExit as stop:
         if stop.code and not command.errors:

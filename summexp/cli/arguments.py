@@ -14,6 +14,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from summexp.config import CONF_DIR
 from summexp.errors import UserError
 from summexp.redaction import holds_secret
+from summexp.terminal import show
 
 # A comma in these separates the jobs of a sweep, or the items of a [list].
 _SWEEPABLE = {
@@ -35,6 +36,7 @@ _SINGLE = {
     "eval.judge",
     "generate.dir",
     "generate.instruction",
+    "generate.judge",
     "generate.language",
     "generate.terms_file",
     "generate.prompts_file",
@@ -125,7 +127,7 @@ def showing_first_job(arguments: list[str]) -> list[str]:
             elif argument not in ("-m", "--multirun"):
                 kept.append(argument)
     if varied:
-        print(f"# The first job of a sweep over {', '.join(varied)}")
+        show(f"# The first job of a sweep over {', '.join(varied)}")
     return kept
 
 

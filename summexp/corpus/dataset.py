@@ -33,7 +33,7 @@ class Dataset:
         origins = self.corpus.split_origins
         counts = defaultdict(list)
         for split in SPLITS:
-            found = [*origins.get(split, ()), *(["hash"] if "" in origins else [])]
+            found = [*origins.get(split, ()), *origins.get("", ())]
             if split == "validation" and "train" in origins and "test" in origins and split not in origins:
                 found = ["hash from train"]
             how = f" by {listing(found, 3)}" if found else ""

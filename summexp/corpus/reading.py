@@ -33,9 +33,9 @@ _LIST_READINGS = {
 @dataclass(frozen=True)
 class Corpus:
     rows: list[Row]  # in the files' order
-    skipped: dict[str, int]  # by reason: no_document, no_summary
+    skipped: dict[str, int]  # by reason: no_document, no_summary, a_copy_in_another_table
     description: str  # of the files and columns
-    split_origins: dict[str, list[str]]  # what names each split; "" is there if some rows have none
+    split_origins: dict[str, list[str]]  # what names each split; under "", what decides for the other rows
 
 
 def read_corpus(settings: DataSettings, extra_columns: Sequence[str] = ()) -> Corpus:
@@ -47,6 +47,7 @@ def read_corpus(settings: DataSettings, extra_columns: Sequence[str] = ()) -> Co
     sources: list[Source] = []
     origins: dict[str, dict[str, None]] = defaultdict(dict)
     list_readings: set[bool] = set()
+    first_sources: dict[Row, int] = {}
     size = 0
     for source in _sources(settings, wanted):
         sources.append(source)
@@ -54,14 +55,20 @@ def read_corpus(settings: DataSettings, extra_columns: Sequence[str] = ()) -> Co
         for record in source.table.records:
             document = document_of(record, source.keys[0])
             references = references_of(record, source.keys[1], settings.summary_list, list_readings)
-            if document and references:
-                split = _split_cell(record)
-                origins[split or source.split]["the split column" if split else f"the name {source.named_by}"] = None
-                rows.append(_row(record, document, references, split or source.split, extra_columns))
-                size += len(document) + len(references[0])
-                _check_size(size, len(rows))
-            elif not record.is_blank:
-                skipped["no_summary" if document else "no_document"] += 1
+            if not (document and references):
+                if not record.is_blank:
+                    skipped["no_summary" if document else "no_document"] += 1
+                continue
+            cell = _split_cell(record)
+            row = _row(record, document, references, cell or source.split, extra_columns)
+            # An archive beside its unpacked files would count each test row twice, and narrow every interval.
+            if first_sources.setdefault(row, len(sources)) != len(sources):
+                skipped["a_copy_in_another_table"] += 1
+                continue
+            origins[row.split]["the split column" if cell else _origin(row, source)] = None
+            rows.append(row)
+            size += len(document) + len(references[0])
+            _check_size(size, len(rows))
     reasons = ", ".join(f"{count:,} with {reason.replace('_', ' ')}" for reason, count in sorted(skipped.items()))
     if not rows:
         raise UserError(
@@ -143,14 +150,29 @@ def _split_cell(record: TableRecord) -> str:
     return SPLIT_NAMES.get(column_key(split), "")
 
 
+def _origin(row: Row, source: Source) -> str:
+    """What decides the split of a row with no `split` cell."""
+    if source.split:
+        return f"the name {source.named_by}"
+    return "hash of the term column" if row.term else "hash"
+
+
+def _remark(record: TableRecord, key: str) -> str:
+    """The text of a column that is only shown, and so may hold anything."""
+    try:
+        return record.text(key)
+    except UserError:
+        return ""
+
+
 def _row(record: TableRecord, document: str, references: list[str], split: str, extra_columns: Sequence[str]) -> Row:
     return Row(
         id=record.text(*ID_KEYS) or hashlib.sha256(f"{document}\0{references[0]}".encode()).hexdigest()[:12],
         document=document,
         summary=references[0],
         doc_type=record.text(*DOC_TYPE_KEYS),
-        prompt=record.text("prompt"),
-        category=record.text("category"),
+        prompt=_remark(record, "prompt"),
+        category=_remark(record, "category"),
         term=record.text("term"),
         split=split,
         other_summaries=tuple(references[1:]),

@@ -60,7 +60,7 @@ def write_csv(
     """Write records (mappings, or values in the columns' order) with an apostrophe before would-be formulas."""
     # Without the byte-order mark Excel reads UTF-8 as the local code page.
     with atomic_write(path, "utf-8-sig") as file:
-        file.write(_header(columns, delimiter))
+        file.write(_header(columns, delimiter) + "\r\n")
         writer = csv.writer(file, delimiter=delimiter)
         for record in records:
             values = [record.get(name) for name in columns] if isinstance(record, Mapping) else record
@@ -74,7 +74,7 @@ def is_guarded(columns: Sequence[str], header_line: str) -> bool:
     known by needless quotes around its last column name alone, which change nothing for other readers.
     """
     is_marked = bool(columns) and re.fullmatch(r"\w+", columns[-1]) is not None
-    is_marked = is_marked and header_line in (_header(columns, ","), _header(columns, "\t"))
+    is_marked = is_marked and header_line.rstrip("\r\n") in (_header(columns, ","), _header(columns, "\t"))
     return tuple(columns[: len(DATASET_COLUMNS)]) == DATASET_COLUMNS or is_marked
 
 
@@ -83,7 +83,7 @@ def _header(columns: Sequence[str], delimiter: str) -> str:
     cells = ['"' + name.replace('"', '""') + '"' if _NEEDS_QUOTES.search(name) else name for name in names]
     if tuple(columns) != DATASET_COLUMNS and cells[-1] == names[-1]:
         cells[-1] = f'"{names[-1]}"'
-    return delimiter.join(cells) + "\r\n"
+    return delimiter.join(cells)
 
 
 def unguard(cell: str) -> str:

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from summexp.corpus.splitting import SPLITS
-from summexp.terminal import printable
+from summexp.terminal import printable, show
 
 _PRINTED_TYPES = 20
 
@@ -22,9 +22,11 @@ def print_dataset(stats: dict[str, Any]) -> None:
             *(f"{count:,.0f}" for count in counts),
             *(f"{share:.1%}" for share in (values["length_ratio"], values["novel_ngrams"]["2"])),
         )
-    Console(markup=False, emoji=False, highlight=False).print(table)
+    console = Console(markup=False, emoji=False, highlight=False)
+    with console.capture() as drawn:
+        console.print(table)
     duplicates, leaks = stats["duplicates"], stats["leaks"]
-    print(
-        f"\nDuplicates: {duplicates['exact']:,} exact, {duplicates['near']:,} near. "
+    show(
+        f"{drawn.get()}\nDuplicates: {duplicates['exact']:,} exact, {duplicates['near']:,} near. "
         f"Set aside so that splits share nothing: {leaks['set_aside']:,}."
     )

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from summexp.corpus.documents import Document
 from summexp.corpus.lines import tidy
+from summexp.corpus.split_names import SPLIT_NAMES
 from summexp.corpus.table import column_key
 from summexp.synthesis.lengths import count_words
 
@@ -36,7 +37,9 @@ def labelled_table(
             column_key(name) in held or any(cells)
         ):
             continue
-        title = f"original_{name}" if column_key(name) in held else name
+        # Training would refuse a `split` column that means something else.
+        is_other_split = column_key(name) == "split" and not {*map(column_key, cells)} <= {"", *SPLIT_NAMES}
+        title = f"original_{name}" if column_key(name) in held or is_other_split else name
         while title in others or (title != name and title in names):
             title = f"original_{title}"
         others[title] = cells

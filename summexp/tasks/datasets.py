@@ -14,6 +14,7 @@ from summexp.errors import UserError
 from summexp.synthesis.folder import DATASET_FILE, REJECTIONS_FILE
 from summexp.synthesis.prices import dollars
 from summexp.synthesis.result import Result
+from summexp.terminal import show
 
 if TYPE_CHECKING:
     from summexp.tracking.jobs import TrackedRun
@@ -54,18 +55,18 @@ def publish(
     tracked.log_artifact(page)
     tracked.log_artifact(folder / STATS_FILE)
     tracked.set_tags({"dataset": (folder / DATASET_FILE).resolve()})
-    print(f"Dataset:  {folder / DATASET_FILE} ({len(rows):,} rows)\nCard:     {page}")
+    show(f"Dataset:  {folder / DATASET_FILE} ({len(rows):,} rows)\nCard:     {page}")
 
 
 def print_spending(result: Result, folder: Path) -> None:
     usage = result.usage
     if usage.replies or usage.reused:
-        print(f"Spent:    {usage.describe()}")
+        show(f"Spent:    {usage.describe()}")
     if usage.total_cost_usd and usage.total_cost_usd != usage.cost_usd:
-        print(f"In all:   {dollars(usage.total_cost_usd)}, with the folder's earlier runs")
+        show(f"In all:   {dollars(usage.total_cost_usd)}, with the folder's earlier runs")
     if counts := result.rejection_counts():
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
-        print(f"Rejected: {reasons} (see {folder / REJECTIONS_FILE})")
+        show(f"Rejected: {reasons} (see {folder / REJECTIONS_FILE})")
 
 
 def shortfall_error(result: Result, made: int, unit: str) -> UserError:
@@ -79,6 +80,6 @@ def print_next_step(rows: Sequence[Row], folder: Path, remedy: str) -> None:
     splits = split_rows(rows)
     command = ["summexp", "task=train", f"data.path={folder / DATASET_FILE}"]
     if not splits.test:
-        print(f"No row is left for testing. {remedy}; the summaries so far are reused.")
+        show(f"No row is left for testing. {remedy}; the summaries so far are reused.")
         command += ["eval.split=validation"] if splits.validation else []
-    print(f"Next:     {shlex.join(command)}")
+    show(f"Next:     {shlex.join(command)}")

@@ -7,6 +7,7 @@ from summexp.corpus.settings import local_path
 from summexp.errors import UserError
 from summexp.experiment.chosen import chosen_model
 from summexp.experiment.exporting import export
+from summexp.terminal import show
 
 
 def run(config: Config) -> Path:
@@ -16,5 +17,5 @@ def run(config: Config) -> Path:
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise UserError(f"output={config.output} exists and is not an empty folder. Name a new folder.")
     export(chosen_model(config), config.format, target)
-    print(f"Exported to {target}")
+    show(f"Exported to {target}")
     return target

@@ -16,6 +16,7 @@ from summexp.synthesis.journal import Journal
 from summexp.synthesis.pipeline import generate
 from summexp.synthesis.plan import GenerationPlan, make_plan
 from summexp.tasks import datasets
+from summexp.terminal import show
 
 _SAMPLED_TYPES_IN_FULL = 3
 
@@ -57,9 +58,9 @@ def _generate(plan: GenerationPlan, config: Config, folder: Path, journal: Journ
 def _preview(plan: GenerationPlan, config: Config) -> None:
     counts = Counter(plan.order)
     for name, rows in counts.most_common():
-        print(f"{name}: {rows:,} rows")
+        show(f"{name}: {rows:,} rows")
         samples = sample_prompts(plan.doc_types[name], config.seed)
         for sample in samples if len(counts) <= _SAMPLED_TYPES_IN_FULL else samples[:2]:
-            print(f"  {sample}")
-    print(f"\nRows:     {len(plan.order):,}\n{estimate(plan, config.generate).describe(config.teacher)}")
-    print("Rejected replies add to this; replies in the journal take from it. Nothing was sent.")
+            show(f"  {sample}")
+    show(f"\nRows:     {len(plan.order):,}\n{estimate(plan, config.generate).describe(config.teacher)}")
+    show("Rejected replies add to this; replies in the journal take from it. Nothing was sent.")

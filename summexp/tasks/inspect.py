@@ -13,6 +13,7 @@ from summexp.corpus.statistics import describe
 from summexp.errors import UserError
 from summexp.report.dataset_card import STATS_FILE, stored_provenance, write_card
 from summexp.report.dataset_table import print_dataset
+from summexp.terminal import show
 
 
 def run(config: Config) -> dict[str, Any]:
@@ -27,7 +28,7 @@ def run(config: Config) -> dict[str, Any]:
     stats |= {"source": describe_source(config.data), "reading": dataset.description, "skipped": corpus.skipped}
     page = write_card(stats, folder, provenance)
     print_dataset(stats)
-    print(f"Page:       {page}\nStatistics: {page.with_name(STATS_FILE)}")
+    show(f"Page:       {page}\nStatistics: {page.with_name(STATS_FILE)}")
     return stats
 
 

@@ -20,7 +20,7 @@ from summexp.synthesis.labelling import Labels, estimate_labelling, label
 from summexp.synthesis.settings import FOR_GENERATING
 from summexp.synthesis.table import holds_classes, labelled_table, summary_column
 from summexp.tasks import datasets
-from summexp.terminal import printable
+from summexp.terminal import printable, show
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +42,8 @@ def run(config: Config) -> Path | None:
     if config.generate.dry_run:
         with open_folder(folder) if (folder / JOURNAL_FILE).exists() else closing(Journal(None)) as journal:
             expected = estimate_labelling(texts, config.teacher, config.generate, journal, config.seed)
-        print(f"Rows:     {len(documents):,}\n{expected.describe(config.teacher)}")
-        print("Rejected replies add to this. Nothing was sent.")
+        show(f"Rows:     {len(documents):,}\n{expected.describe(config.teacher)}")
+        show("Rejected replies add to this. Nothing was sent.")
         return None
     with open_folder(folder) as journal:
         _label(documents, texts, config, folder, journal)
@@ -114,7 +114,7 @@ def _failures(documents: Sequence[Document], records: Sequence[list[str]], label
 
 def _print_failures(failures: Sequence[list[str]], folder: Path) -> None:
     if failures:
-        print(f"Failed:   {len(failures):,} row(s) without a summary (see {folder / FAILURES_FILE})")
+        show(f"Failed:   {len(failures):,} row(s) without a summary (see {folder / FAILURES_FILE})")
     for name, reason, reply in failures[:_LISTED_FAILURES]:
         complaint = f" ({reply[:200]})" if reason in ("failed", "blocked") and reply else ""
-        print(printable(f"          {name[:60]}: {reason}{complaint}"))
+        show(printable(f"          {name[:60]}: {reason}{complaint}"))

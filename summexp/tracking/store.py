@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shlex
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from itertools import islice
@@ -11,6 +12,7 @@ from urllib.parse import quote, unquote
 
 from filelock import FileLock
 
+from summexp.corpus.settings import local_path
 from summexp.errors import StoreUnavailableError, UserError
 from summexp.redaction import PASSWORD_IN_ADDRESS, holds_secret, without_credentials
 from summexp.terminal import listing, say_once
@@ -126,12 +128,15 @@ class Store:
             return f"open {scheme}://{rest.rpartition('@')[2].partition('?')[0].rstrip('/')}/{page}"
         command = "mlflow ui"
         if self.uri != _default_uri():
-            command += f" --backend-store-uri {'$MLFLOW_TRACKING_URI' if holds_secret(self.uri) else self.uri}"
+            address = '"$MLFLOW_TRACKING_URI"' if holds_secret(self.uri) else shlex.quote(self.uri)
+            command += f" --backend-store-uri {address}"
         return f"run `{command}` here and open http://127.0.0.1:5000/{page}"
 
 
 def open_store(settings: TrackingSettings, create: bool = True, connect: bool = True) -> Store:
     uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or _default_uri()
+    if uri.startswith(f"{SQLITE}~"):  # no shell expands it there, and a folder named "~" is dangerous to remove
+        uri = f"{SQLITE}{local_path(uri.removeprefix(SQLITE))}"
     if not create and uri.startswith(SQLITE) and not Path(uri.removeprefix(SQLITE)).exists():
         raise UserError(
             f"There are no runs: {uri.removeprefix(SQLITE)} does not exist. "

@@ -1,4 +1,6 @@
+import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,7 @@ from summexp.corpus.dataset import load_dataset
 from summexp.corpus.settings import Columns, DataSettings
 from summexp.errors import UserError
 from tests.commands import wait_for, write_rows
+from tests.corpus.helpers import saved
 
 
 @pytest.fixture
@@ -52,3 +55,18 @@ def test_one_name_in_two_working_folders_is_two_datasets(tmp_path, monkeypatch):
         write_rows(Path("rows.jsonl"), word=word)
         digests.add(load("rows.jsonl").digest)
     assert len(digests) == 2
+
+
+def test_an_archive_beside_its_unpacked_files_adds_no_row(tmp_path):
+    saved(tmp_path, "unpacked/rows.csv", "document,summary\na,b\na,b\nc,d\n")
+    alone = load_dataset(DataSettings(str(tmp_path)))
+    shutil.make_archive(tmp_path / "download", "zip", tmp_path / "unpacked")
+    both = load_dataset(DataSettings(str(tmp_path)))
+    assert (len(both.corpus.rows), both.digest) == (3, alone.digest)
+    assert both.corpus.skipped == {"a_copy_in_another_table": 3}
+
+
+def test_a_term_column_is_named_where_it_decides_and_a_category_may_hold_anything(tmp_path):
+    row = {"document": "a", "summary": "b", "term": "36 months", "category": [{"id": 1, "label": "loans"}]}
+    dataset = load_dataset(DataSettings(str(saved(tmp_path, "rows.jsonl", json.dumps(row)))))
+    assert dataset.description.endswith("test by hash of the term column.")

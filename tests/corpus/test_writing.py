@@ -64,3 +64,10 @@ def test_an_impossible_place_is_a_clear_error(tmp_path):
     for path in (tmp_path, tmp_path / "file" / "a.csv"):
         with pytest.raises(UserError, match="Cannot write"):
             write_csv(path, ["a"], [])
+
+
+def test_a_table_reads_the_same_after_its_line_endings_were_changed(tmp_path):
+    path = tmp_path / "a.csv"
+    write_csv(path, ("document", "summary"), [("- a list", "+1")])
+    path.write_bytes(path.read_bytes().replace(b"\r\n", b"\n"))
+    assert pairs(read(path)) == [("- a list", "+1")]

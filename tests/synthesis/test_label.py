@@ -97,6 +97,11 @@ def test_a_teacher_that_never_passes_is_given_up_early(summarize):
     assert len(server.calls) < 150
 
 
+def test_a_split_column_that_means_something_else_gets_another_name():
+    rows = [Document("1", "Text", "", {"Split": "70/30"})]
+    assert labelled_table(rows, {"Text": "Short."}, True)[0] == ["id", "document", "original_Split", "summary"]
+
+
 def test_no_column_is_lost_or_taken_for_another():
     rows = [
         Document(

@@ -1,9 +1,10 @@
+import shlex
 import subprocess
 import sys
 
 import pytest
 
-from tests.commands import ROOT, runs
+from tests.commands import ROOT, runs, store
 
 _TOGETHER = """
 import multiprocessing
@@ -44,3 +45,11 @@ def test_a_deleted_experiment_gets_a_remedy(project):
     store.client.delete_experiment(store.experiment_id)
     with pytest.raises(UserError, match="mlflow experiments restore"):
         Store(uri, "old")
+
+
+def test_an_address_may_have_a_tilde_and_a_space(project, monkeypatch):
+    monkeypatch.setenv("HOME", str(project))
+    monkeypatch.chdir(project.parent)
+    command = store("sqlite:///~/mlflow.db").how_to_browse("").split("`")[1]
+    assert shlex.split(command)[-1] == f"sqlite:///{project}/mlflow.db"
+    assert not (project.parent / "~").exists()
