@@ -1,6 +1,7 @@
 """Turn Hydra's and OmegaConf's errors into one plain message."""
 
 import difflib
+import errno
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -33,6 +34,11 @@ def explain(error: Exception) -> str:
         return (
             f"The disk is full{place}. Free some space, perhaps with task=clean; "
             "the same command then goes on from what was saved."
+        )
+    if isinstance(error, OSError) and error.errno in (errno.EROFS, errno.EACCES) and error.filename:
+        return (
+            f"Cannot use {error.filename}: {error.strerror}. Check its permissions, work in a folder that you can "
+            "write to, or set hydra.run.dir to one for the log."
         )
     if isinstance(error, MissingConfigException) and error.missing_cfg_file:
         return _unknown_option(error.missing_cfg_file, error.options or [])

@@ -7,15 +7,14 @@ from urllib.parse import urlsplit
 from summexp.errors import UserError
 from summexp.redaction import holds_secret, without_credentials
 
+ADDRESS_FORMS = "Write tracking.uri or MLFLOW_TRACKING_URI like http://host:5000 or sqlite:///mlflow.db."
+
 
 def check_address(uri: str) -> None:
     try:
         urlsplit(without_credentials(uri))
     except ValueError:
-        raise UserError(
-            "The MLflow address is malformed. Write tracking.uri or MLFLOW_TRACKING_URI like http://host:5000 "
-            "or sqlite:///mlflow.db."
-        ) from None
+        raise UserError(f"The MLflow address is malformed. {ADDRESS_FORMS}") from None
 
 
 @dataclass

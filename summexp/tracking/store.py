@@ -18,7 +18,7 @@ from summexp.redaction import PASSWORD_IN_ADDRESS, holds_secret, without_credent
 from summexp.terminal import listing, say_once
 from summexp.tracking.client import Client, MlflowClient, MlflowException, guarded, is_server
 from summexp.tracking.database import SQLITE, follow_moved_folder, is_writable, open_database
-from summexp.tracking.settings import TrackingSettings, check_address
+from summexp.tracking.settings import ADDRESS_FORMS, TrackingSettings, check_address
 from summexp.tracking.spool import Spool, find_provisional
 
 # isort: split
@@ -49,7 +49,10 @@ class Store:
     @cached_property
     def client(self) -> Client:
         if not self.uri.startswith(SQLITE) or "?" in self.uri:
-            return Client(self.uri)
+            try:
+                return Client(self.uri)
+            except MlflowException:
+                raise UserError(f"MLflow takes no store at {self.uri}. {ADDRESS_FORMS}") from None
         path = Path(self.uri.removeprefix(SQLITE)).resolve()
         if self._create and not is_writable(path):
             raise UserError(f"Cannot write to {path}. Work in another folder, or set tracking.uri.")

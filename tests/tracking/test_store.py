@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from summexp.errors import UserError
 from tests.commands import ROOT, runs, store
 
 _TOGETHER = """
@@ -37,7 +38,6 @@ def test_reading_tasks_do_not_create_a_store(summexp, tmp_path, monkeypatch):
 
 
 def test_a_deleted_experiment_gets_a_remedy(project):
-    from summexp.errors import UserError
     from summexp.tracking.store import Store
 
     uri = f"sqlite:///{project}/mlflow.db"
@@ -53,3 +53,9 @@ def test_an_address_may_have_a_tilde_and_a_space(project, monkeypatch):
     command = store("sqlite:///~/mlflow.db").how_to_browse("").split("`")[1]
     assert shlex.split(command)[-1] == f"sqlite:///{project}/mlflow.db"
     assert not (project.parent / "~").exists()
+
+
+@pytest.mark.parametrize("address", ["runs.db", "localhost:1"])
+def test_an_address_without_its_scheme_gets_the_right_forms(project, address):
+    with pytest.raises(UserError, match="like http://host:5000 or sqlite:///mlflow"):
+        store(address)
