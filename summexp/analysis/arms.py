@@ -98,6 +98,11 @@ def sign(metric: Metric) -> int:
     return -1 if metric.higher_is_better is False else 1
 
 
+def shared_label(arms: Sequence[Arm]) -> str:
+    """The parts that all of their labels have."""
+    return "/".join(part for part in arms[0].parts if all(part in arm.parts for arm in arms))
+
+
 def swept_keys(runs: Sequence[RunResult]) -> list[str]:
     return list(dict.fromkeys(key for run in runs for key in run.axes))
 

@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from summexp.analysis import factors
-from summexp.analysis.arms import Arm, sign
+from summexp.analysis.arms import Arm, shared_label, sign
 from summexp.analysis.seeds import Sample
 from summexp.analysis.significance import Estimate, estimate_gaps
 from summexp.analysis.wording import listed
@@ -135,8 +135,7 @@ def _along(axis: str, arms: Sequence[Arm], axes: Sequence[str], metric: Metric) 
 def _side(arms: Sequence[Arm], metric: Metric, axis: str = "") -> Side:
     """Arms are averaged seed by seed, so that what they share through a seed stays in the variance."""
     scores = sign(metric) * np.mean([arm.sample(metric.name).scores for arm in arms], axis=0)
-    shared = "/".join(part for part in arms[0].parts if all(part in arm.parts for arm in arms))
-    label = arms[0].label if len(set(arms)) == 1 else shared or factors.describe(axis, arms[0].settings)
+    label = arms[0].label if len(set(arms)) == 1 else shared_label(arms) or factors.describe(axis, arms[0].settings)
     return Side(label, Sample(scores, arms[0].seeds), list(arms))
 
 

@@ -23,7 +23,6 @@ class RunResult:
     axes: tuple[str, ...] = ()  # the keys of `settings` that the run's sweep varied; never the seed
     weights: str = ""  # a digest; runs with equal settings and seed but other weights are separate arms
     tokenizer: str = ""  # a digest; summary NLL compares only runs that share it
-    validation_lines: list[Line] = field(default_factory=list)
     validation_scores: dict[str, float] = field(default_factory=dict)  # means, by the metric's name
     chosen: bool = False  # whether run=best gives this run
     chosen_by: str = "rougeL"  # the metric whose validation means made that choice

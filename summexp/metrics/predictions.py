@@ -1,14 +1,12 @@
 """The lines of predictions.jsonl: each summary with its scores."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
 from summexp.corpus.rows import Row
 from summexp.metrics.registry import METRICS
-from summexp.metrics.scorers import Scores, scorers
-from summexp.metrics.settings import EvalSettings
+from summexp.metrics.scorers import Scores
 
 Line = dict[str, Any]  # one line of predictions.jsonl
 
@@ -28,11 +26,6 @@ def prediction_line(row: Row, prediction: str, *scores: Scores) -> Line:
     }
 
 
-def score_predictions(rows: Sequence[Row], predictions: Sequence[str], settings: EvalSettings) -> list[Line]:
-    scores = [scorer.score(rows, predictions, settings) for scorer in scorers(settings)]
-    return [prediction_line(*parts) for parts in zip(rows, predictions, *scores, strict=True)]
-
-
 def mean_scores(lines: Sequence[Line]) -> dict[str, float]:
     """The plain mean of every metric that all the lines have."""
     return {
@@ -44,10 +37,3 @@ def mean_scores(lines: Sequence[Line]) -> dict[str, float]:
 
 def doc_type_of(line: Line) -> str:
     return line.get("doc_type") or UNTYPED
-
-
-def mean_scores_by_type(lines: Sequence[Line]) -> dict[str, dict[str, float]]:
-    by_type = defaultdict(list)
-    for line in lines:
-        by_type[doc_type_of(line)].append(line)
-    return {doc_type: mean_scores(by_type[doc_type]) for doc_type in sorted(by_type)}

@@ -6,7 +6,7 @@ import numpy as np
 
 from summexp.metrics.checkpoints import EncoderCheckpoint, open_encoder
 from summexp.metrics.encoder import Encoder
-from summexp.models.checkpoints import read_json
+from summexp.models.files import read_json
 
 _MODULES, _POOLING = "modules.json", "1_Pooling/config.json"
 _LENGTHS = {"sentence_bert_config.json": "max_seq_length", "tokenizer_config.json": "model_max_length"}

@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import cycle
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from summexp.analysis import factors
-from summexp.analysis.arms import Arm
+from summexp.analysis.arms import Arm, shared_label
 from summexp.analysis.comparison import Comparison, Standing
 from summexp.analysis.questions import axis_name, contexts
 from summexp.analysis.wording import mean_bounds
@@ -75,7 +74,7 @@ def _against_number(comparison: Comparison, axis: str) -> Plot | None:
         return None
     figure, axes = _blank(_HEIGHT)
     handles = [_line(axes, points, comparison, colour) for points, colour in zip(lines, _COLOURS, strict=False)]
-    names = [_shared_label([standing.arm for _, standing in points]) for points in lines[: len(handles)]]
+    names = [shared_label([standing.arm for _, standing in points]) for points in lines[: len(handles)]]
     if baseline := next((arm for arm in standings if arm.baseline), None):
         handles.append(axes.axhline(baseline.means[comparison.metric.name], color=_MUTED, linestyle="--", linewidth=1))
         names.append(baseline.label)
@@ -108,10 +107,6 @@ def _line(axes: Axes, points: Sequence[tuple[float, Standing]], comparison: Comp
     return axes.plot(places, [mean.value for mean in means], "o-", color=colour)[0]
 
 
-def _shared_label(arms: Sequence[Arm]) -> str:
-    return "/".join(part for part in arms[0].parts if all(part in arm.parts for arm in arms))
-
-
 def _curves(comparison: Comparison) -> Iterator[Plot]:
     """One figure for each tokenizer, since NLL per token does not compare across them."""
     by_tokenizer = defaultdict(list)
@@ -121,7 +116,7 @@ def _curves(comparison: Comparison) -> Iterator[Plot]:
     for arms in by_tokenizer.values():
         figure, axes = _blank(_HEIGHT)
         handles = []
-        for arm, colour in zip(arms[: len(_COLOURS)], cycle(_COLOURS)):
+        for arm, colour in zip(arms, _COLOURS, strict=False):
             for run in (run for run in arm.runs if run.curve):
                 [line] = axes.plot(*zip(*run.curve, strict=True), ".-", color=colour, linewidth=1.1, markersize=4)
             handles.append(line)

@@ -32,10 +32,6 @@ def _result(record: Record, command_run: Record, best: Choice | None) -> RunResu
     if record.tags.get(tags.MODEL_RUN, record.id) != record.id:
         with suppress(UserError):
             trained = record.model_record().metrics
-    lines = record.lines(tags.PREDICTIONS)
-    validation_lines = lines if job["split"] == "validation" else []
-    if record.has(tags.VALIDATION_PREDICTIONS):
-        validation_lines = record.lines(tags.VALIDATION_PREDICTIONS)
     return RunResult(
         run_id=record.id,
         settings=_settings(record),
@@ -43,13 +39,12 @@ def _result(record: Record, command_run: Record, best: Choice | None) -> RunResu
         family=job["family"],
         split=job["split"],
         rows_digest=job["rows_digest"],
-        lines=lines,
+        lines=record.lines(tags.PREDICTIONS),
         curve=record.curve() if job["settings"].get("task") == "train" else [],
         baseline=job["family"] == "lead",
         axes=tuple(job.get("axes", ())),
         weights=job.get("weights", record.tags.get(tags.MODEL_RUN, "")),
         tokenizer=job.get("tokenizer", ""),
-        validation_lines=validation_lines,
         validation_scores=record.validation_scores,
         chosen=bool(best and best.record.id == record.id),
         chosen_by=(best and best.metric) or "rougeL",

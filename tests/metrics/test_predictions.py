@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 
 from summexp.corpus.rows import Row
-from summexp.metrics.predictions import mean_scores, mean_scores_by_type, score_predictions
+from summexp.metrics.predictions import mean_scores, prediction_line
 from summexp.metrics.registry import ROUGE
+from summexp.metrics.scorers import scorers
 from summexp.metrics.settings import EvalSettings
 from summexp.text import sentences
 
@@ -20,7 +21,8 @@ english = st.lists(st.sampled_from(PIECES) | st.text(st.characters(max_codepoint
 
 
 def score(reference, prediction, document="text", others=()):
-    return score_predictions([Row("a", document, reference, other_summaries=others)], [prediction], EvalSettings())[0]
+    row, default = Row("a", document, reference, other_summaries=others), EvalSettings()
+    return prediction_line(row, prediction, *(each.score([row], [prediction], default)[0] for each in scorers(default)))
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
@@ -66,8 +68,6 @@ def test_descriptive_metrics():
     assert (line["novel_1grams"], line["novel_2grams"], line["unsupported_number"]) == (0.25, 0.5, 1)
 
 
-def test_means_overall_and_by_type_with_an_empty_prediction():
-    rows = [Row("a", "cats sleep", "cats sleep", "news"), Row("b", "dogs bark", "dogs bark")]
-    lines = json.loads(json.dumps(score_predictions(rows, ["cats sleep", ""], EvalSettings()), allow_nan=False))
+def test_means_with_an_empty_prediction():
+    lines = json.loads(json.dumps([score("cats sleep", "cats sleep"), score("dogs bark", "")], allow_nan=False))
     assert mean_scores(lines)["rougeL"] == 0.5
-    assert {name: means["rougeL"] for name, means in mean_scores_by_type(lines).items()} == {"news": 1, "untyped": 0}
