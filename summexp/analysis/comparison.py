@@ -64,6 +64,12 @@ class Comparison:
         runs = [run for arm in self.arms for run in arm.runs]
         return sorted([run for run in runs if not run.baseline] or runs, key=lambda run: run.started)
 
+    def leading(self, count: int) -> list[Standing]:
+        """For a short view: the first arms, and always run=best and the systems that models are measured against."""
+        return [
+            each for place, each in enumerate(self.ranking) if place < count or each.arm.chosen or not each.arm.is_model
+        ]
+
     @property
     def rows(self) -> int:
         return len(self.arms[0].types)
@@ -81,13 +87,21 @@ class Comparison:
     @property
     def main_metrics(self) -> list[Metric]:
         """The ranking's, then the others that get a verdict. Faithfulness is always shown with the share copied."""
-        judged = any(each.name == "faithfulness" for each in self.metrics)
-        return [each for each in self.metrics if each == self.metric or each.main or (judged and each.name == "copied")]
+        main = [each for each in self.metrics if each == self.metric or each.main]
+        judged, copied = METRICS["faithfulness"], METRICS["copied"]
+        if judged in main and copied in self.metrics[1:]:
+            main.insert(main.index(judged) + 1, copied)
+        return main
 
     @property
     def choice_metric(self) -> Metric:
         """The one whose validation means are shown."""
         return next((METRICS[arm.chosen.chosen_by] for arm in self.arms if arm.chosen), self.metric)
+
+    @property
+    def shows_validation(self) -> bool:
+        """Whether the means behind run=best add anything to the ranking's own."""
+        return bool(self.choice) and (self.split, self.metric) != ("validation", self.choice_metric)
 
     @property
     def interval_name(self) -> str:
@@ -134,7 +148,7 @@ def _compare(results: Sequence[RunResult], settings: CompareSettings) -> Compari
         verdicts=verdicts,
         other_verdicts=other_verdicts,
         choice=notes.choice(arms, results[0].split),
-        caveats=notes.caveats(arms, [metric, *dict.fromkeys(verdict.metric for verdict in other_verdicts)]),
+        caveats=notes.caveats(arms, metric, list(dict.fromkeys(verdict.metric for verdict in other_verdicts))),
     )
 
 
@@ -172,8 +186,8 @@ def _judge(
     for question, tested in tests.items():
         asked = question.role is questions[0].role and not by_topic[question.topic]
         verdict = verdict_on(question, tested, metric, plan and asked)
-        remarks = _remarks(question, tested, overall) if plan else []
-        by_topic[question.topic].append(replace(verdict, text=" ".join([verdict.text, *remarks])))
+        remarks = tuple(_remarks(question, tested, overall))
+        by_topic[question.topic].append(replace(verdict, text=" ".join([verdict.text, *remarks]), remarks=remarks))
         for first, second, gap in tested:
             # Against a yardstick the leader comes first too, except in a transfer test, where the mix does.
             if gap.value < 0 and not question.axis:
@@ -189,6 +203,7 @@ def _joined(verdicts: Sequence[Verdict]) -> Verdict:
         finding=strongest([verdict.finding for verdict in verdicts]),
         text=" ".join(verdict.text for verdict in verdicts),
         brief=" ".join(verdict.brief for verdict in verdicts if verdict.brief),
+        remarks=tuple(dict.fromkeys(remark for verdict in verdicts for remark in verdict.remarks)),
         wins=frozenset(win for verdict in verdicts for win in verdict.wins),
     )
 

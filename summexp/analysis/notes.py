@@ -7,12 +7,20 @@ from summexp.analysis.arms import NLL, Arm, comparable, sign
 from summexp.analysis.wording import counted, listed, score_text
 from summexp.metrics.registry import METRICS, Metric
 
-FLAWS = ("loops", "unfinished", "capped", "shortened")
+FLAWS = {
+    "loops": "of summaries loop",
+    "unfinished": "of summaries are unfinished",
+    "capped": "of summaries were cut at the output cap",
+    "shortened": "of documents were shortened to fit",
+}
 _COMMON = 0.1  # the share of rows from which a flaw is pointed out
 
 
-def caveats(arms: Sequence[Arm], judged: Sequence[Metric]) -> list[str]:
-    notes = [*_seeds(arms), *(note for metric in judged for note in _coverage(arms, metric)), *_flaws(arms)]
+def caveats(arms: Sequence[Arm], metric: Metric, other_metrics: Sequence[Metric]) -> list[str]:
+    notes = [*_seeds(arms), *_coverage(arms, metric)]
+    # That the baseline has no likelihood matters only when it costs it a rank.
+    rivals = [arm for arm in arms if not arm.baseline] or arms
+    notes += [*(note for other in other_metrics for note in _coverage(rivals, other)), *_flaws(arms)]
     if any("faithfulness" in arm.scores for arm in arms):
         notes.append("Copying is always faithful, so read faithfulness beside the share of copied text.")
     if any(factors.REPEAT in arm.settings for arm in arms):
@@ -36,7 +44,7 @@ def _coverage(arms: Sequence[Arm], metric: Metric) -> Iterator[str]:
         limits.append("compares only models with the same tokenizer")
     if lacking := [arm.label for arm in arms if metric.name not in arm.scores]:
         limits.append(f"does not cover {listed(lacking, 'or')}")
-    if missing := max(int((~group[0].scored_rows(metric.name)).sum()) for group in groups):
+    if missing := max((int((~group[0].scored_rows(metric.name)).sum()) for group in groups), default=0):
         reason = "whose summary did not fit a model" if metric.name == NLL else "without a score"
         limits.append(f"leaves out {counted(missing, 'row')} {reason}")
     if limits:
@@ -44,13 +52,10 @@ def _coverage(arms: Sequence[Arm], metric: Metric) -> Iterator[str]:
 
 
 def _flaws(arms: Sequence[Arm]) -> Iterator[str]:
-    worst = []
-    for name in FLAWS:
+    for name, words in FLAWS.items():
         shares = {arm.label: arm.means[name] for arm in arms if name in arm.means and arm.is_model}
         if shares and shares[label := max(shares, key=shares.__getitem__)] >= _COMMON:
-            worst.append(f"{METRICS[name].title.lower()} {shares[label]:.0%} ({label})")
-    if worst:
-        yield f"Common flaws, each in the arm that has most: {', '.join(worst)}."
+            yield f"With {label}, {shares[label]:.0%} {words}{', the most of any model' * (len(shares) > 1)}."
 
 
 def choice(ranked: Sequence[Arm], split: str) -> str:

@@ -39,6 +39,7 @@ class Verdict:
     brief: str = ""  # only the differences that were found
     wins: frozenset[tuple[str, str, Finding]] = frozenset()  # those differences: winner, loser and strength
     need: Need | None = None  # what it would take to settle the question, if nothing did
+    remarks: tuple[str, ...] = ()  # the sentences of `text` that warn against taking it at face value
 
     @property
     def detected(self) -> bool:
@@ -123,7 +124,8 @@ def _qualified(claim: str, gaps: Sequence[Estimate], finding: Finding, metric: M
     closest = min(gaps, key=lambda gap: gap.value)
     size = gap_text(closest.value, metric)
     if len(gaps) > 1:
-        size += " or more"
+        widest = gap_text(max(gap.value for gap in gaps), metric)
+        size = f"{size} each" if size == widest else f"between {size} and {widest}"
     else:
         interval = gap_interval(closest if finding.settled else closest.as_trained, metric)
         size += f" ({100 * (1 - closest.alpha):g}% interval {interval})"

@@ -35,8 +35,8 @@ def _paragraphs(comparison: Comparison, page_of: Callable[[str], str] | None) ->
     yield first
     yield f"**{escape(comparison.title)}**"
     rows = [f"| # | Arm | {metric.title} | {comparison.interval_name} |", "|--:|---|--:|--:|"]
-    for place, each in enumerate(comparison.ranking):
-        if each.mean and (place < _MOST_ARMS or each.arm.chosen or each.arm.baseline):
+    for each in comparison.leading(_MOST_ARMS):
+        if each.mean:
             label = escape(each.arm.label)
             label = f"[{label}]({page_of(each.arm.shown.run_id)})" if page_of else label
             label += " (run=best)" * bool(each.arm.chosen)

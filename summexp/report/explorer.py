@@ -25,6 +25,7 @@ def explorer_data(comparison: Comparison) -> tuple[str, str]:
     metrics = comparison.main_metrics
     flaws = [each for each in comparison.metrics if each.name in FLAWS]
     first = comparison.arms[0]
+    shown = {each.arm for each in comparison.leading(_ARMS_AT_FIRST)}
     data = {
         "metrics": [{"name": each.name, "title": each.title, "share": each.is_share} for each in metrics],
         "flaws": [{"name": each.name, "title": each.title} for each in flaws],
@@ -32,9 +33,7 @@ def explorer_data(comparison: Comparison) -> tuple[str, str]:
             [str(line["id"]), doc_type, line["document"], [line["reference"], *line.get("other_references", [])]]
             for line, doc_type in zip(first.runs[0].lines, first.types, strict=True)
         ],
-        "arms": [
-            _arm(arm, place, [each.name for each in (*metrics, *flaws)]) for place, arm in enumerate(comparison.arms)
-        ],
+        "arms": [_arm(arm, arm in shown, [each.name for each in (*metrics, *flaws)]) for arm in comparison.arms],
     }
     text = htmlsafe_json_dumps(data, separators=(",", ":"))
     if len(text) <= _PLAIN_CHARS:
@@ -42,13 +41,13 @@ def explorer_data(comparison: Comparison) -> tuple[str, str]:
     return "gzip", base64.b64encode(gzip.compress(text.encode(), compresslevel=1, mtime=0)).decode()
 
 
-def _arm(arm: Arm, place: int, metrics: list[str]) -> dict[str, Any]:
+def _arm(arm: Arm, is_shown: bool, metrics: list[str]) -> dict[str, Any]:
     run = next(place for place, run in enumerate(arm.runs) if run is arm.shown)
     return {
         "label": arm.label,
         "seed": arm.shown.seed if len(arm.seeds) > 1 else None,
         "baseline": arm.baseline,
-        "shown": place < _ARMS_AT_FIRST or bool(arm.chosen) or not arm.is_model,
+        "shown": is_shown,
         "summaries": list(map(marked, arm.shown.lines)),
         "scores": {name: _rounded(arm.scores[name][run]) for name in metrics if name in arm.scores},
     }

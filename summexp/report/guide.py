@@ -48,7 +48,8 @@ def _firmer(comparison: Comparison) -> Iterator[Step]:
     if need and need.seeds:
         yield _more_seeds(comparison, need.seeds, "Add seeds")
     elif fewest < _ENOUGH_SEEDS:
-        yield _more_seeds(comparison, _ENOUGH_SEEDS, "See whether it holds over seeds")
+        why = "See whether it holds over seeds" if fewest == 1 else "Add a third seed"
+        yield _more_seeds(comparison, _ENOUGH_SEEDS, why)
     if need and need.rows and ((step := _more_rows(comparison, need)).commands or need.together or not need.seeds):
         yield step
 
@@ -87,7 +88,7 @@ def _use(comparison: Comparison, store: Sequence[str]) -> Iterator[Step]:
     trained = [arm for arm in comparison.arms if arm.seeds and arm.settings.get(factors.TASK) == "train"]
     if trained:
         arm = next((arm for arm in trained if arm.chosen), trained[0])
-        which = "the best model" if arm.chosen else "the first model of the ranking"
+        which = f"{arm.label}, {'the choice of run=best' if arm.chosen else 'the first model of the ranking'}"
         is_alone = len(trained) == len(arm.runs) == 1
         command = ["summexp", "task=summarize", f"run={arm.shown.run_id}", *store, "input=FILE"]
         yield Step(f"Use {'the model' if is_alone else which}", [shlex.join(command)])

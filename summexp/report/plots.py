@@ -39,8 +39,8 @@ def plots_of(comparison: Comparison) -> list[Plot]:
 
 
 def _ranking(comparison: Comparison) -> Plot:
-    scored = [(standing.arm, standing.mean) for standing in comparison.ranking if standing.mean]
-    shown = [each for place, each in enumerate(scored) if place < _MOST_RANKED or not each[0].is_model]
+    leading = comparison.leading(_MOST_RANKED)
+    shown = [(standing.arm, standing.mean) for standing in leading if standing.mean]
     figure, axes = _blank(max(0.8 + 0.4 * len(shown), 1.8))
     for place, (arm, mean) in enumerate(shown):
         colour = _ACCENT if arm.is_model else _MUTED
@@ -55,11 +55,11 @@ def _ranking(comparison: Comparison) -> Plot:
     axes.set(ylim=(len(shown) - 0.6, -0.75), yticks=[], xlabel=comparison.metric.title)
     if comparison.metric.is_share:
         axes.xaxis.set_major_formatter(PercentFormatter(1))
-    caption = (
-        f"Dots are means, bars their {comparison.interval_name}s, ticks single runs. Arms whose bars overlap can "
-        "still differ, because they are compared row by row."
-    )
-    return Plot("ranking", "Ranking", caption + _of_many(_MOST_RANKED, len(shown) < len(scored), "arms"), figure)
+    caption = f"Dots are means, and bars their {comparison.interval_name}s."
+    caption += " Ticks are single runs." * any(len(arm.seeds) > 1 for arm, _ in shown)
+    caption += " Arms whose bars overlap can still differ, because they are compared row by row."
+    caption += _of_many(_MOST_RANKED, len(leading) < len(comparison.ranking), "arms")
+    return Plot("ranking", "Ranking", caption, figure)
 
 
 def _against_number(comparison: Comparison, axis: str) -> Plot | None:

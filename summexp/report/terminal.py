@@ -19,11 +19,14 @@ from summexp.terminal import printable
 _WIDEST = 100
 _MOST_ARMS = 15
 _SAMPLE_INDENT = 13
-_ALWAYS_SHOWN = 3  # columns
+_MOST_COMMANDS = 2  # of one next step
+# The columns that a narrow terminal loses, in that order. Faithfulness would mislead without the share copied.
+_SPARE = ("run", "seeds", "validation", "rougeL", "summary_nll", "semantic", "faithfulness copied", "interval")
 
 
 @dataclass(frozen=True)
 class _Column:
+    name: str
     heading: str
     cell: Callable[[Standing], str]
     left: bool = False
@@ -40,17 +43,23 @@ def comparison_text(comparisons: Sequence[Comparison], store: Sequence[str] = ()
         lines += [Text(), Text(printable(comparison.title), "bold"), *_table(comparison, width)]
         lines += _verdicts(comparison, width)
     notes = dict.fromkeys(note for comparison in comparisons for note in comparison.caveats)
-    lines += [Text()] * bool(notes) + [_paragraph("Note:", "yellow", note, width) for note in notes]
+    lines += [Text()] * bool(notes) + [_paragraph("Note:", "yellow", note, width, len("Note: ")) for note in notes]
     if samples := samples_of(comparisons):
         lines += [Text(), Text(printable(f"{samples.heading}:"), "bold"), *_samples(samples, width)]
     steps = {(step.why, *step.commands): None for each in comparisons for step in next_steps(each, store)}
     lines += [Text(), Text("Next:", "bold")] * bool(steps)
     for why, *commands in steps:
-        lines.append(_paragraph("-", "", why + (":" if commands else "."), width))
-        lines += [Text(f"    {command}") for command in commands]
+        lines += _step(why, commands, width)
     with console.capture() as captured:
         console.print(Text("\n").join(lines), soft_wrap=True)
     return captured.get()
+
+
+def _step(why: str, commands: Sequence[str], width: int | None) -> list[Text]:
+    if len(commands) > _MOST_COMMANDS:
+        why, commands = f"{why}: the report has the {len(commands)} commands", []
+    heading = _paragraph("-", "", why + (":" if commands else "."), width, len("- "))
+    return [heading, *(Text(f"    {command}") for command in commands)]
 
 
 def _verdicts(comparison: Comparison, width: int | None) -> Iterator[Text]:
@@ -60,9 +69,10 @@ def _verdicts(comparison: Comparison, width: int | None) -> Iterator[Text]:
         # Another metric is quoted only where it shows a difference that the ranking's does not.
         for other in comparison.other_verdicts:
             if other.topic == verdict.topic and other.wins - verdict.wins and verdict.role is Role.SWEPT:
-                yield _paragraph(f"By {other.metric.title}:", "bold", other.brief, width)
+                remarks = [remark for remark in other.remarks if remark not in verdict.remarks]
+                yield _paragraph(f"By {other.metric.title}:", "bold", " ".join([other.brief, *remarks]), width)
     if comparison.choice:
-        yield from (Text(), _paragraph("*", "bold", comparison.choice, width))
+        yield from (Text(), _paragraph("*", "bold", comparison.choice, width, len("* ")))
 
 
 def _samples(samples: Samples, width: int | None) -> Iterator[Text]:
@@ -85,35 +95,35 @@ def _paragraph(opening: str, style: str, text: str, width: int | None, indent: i
 
 
 def _table(comparison: Comparison, width: int | None) -> Iterator[Text]:
-    """Names are never broken: a narrow terminal loses the last columns instead."""
-    shown = [
-        standing
-        for place, standing in enumerate(comparison.ranking)
-        if place < _MOST_ARMS or standing.arm.chosen or not standing.arm.is_model
-    ]
-    columns = [aligned(each.heading, list(map(each.cell, shown)), each.left) for each in _columns(comparison)]
-    while width and len(columns) > _ALWAYS_SHOWN and width_of(columns) > width:
-        columns.pop()
-    for place, line in enumerate(joined(columns)):
+    """Names are never broken: a narrow terminal loses columns instead."""
+    shown = comparison.leading(_MOST_ARMS)
+    columns = {
+        each.name: aligned(each.heading, list(map(each.cell, shown)), each.left) for each in _columns(comparison)
+    }
+    for spare in _SPARE:
+        if width and width_of(list(columns.values())) > width:
+            columns = {name: cells for name, cells in columns.items() if name not in spare.split()}
+    for place, line in enumerate(joined(list(columns.values()))):
         yield Text(line, "" if place else "underline")
     if hidden := len(comparison.ranking) - len(shown):
         yield Text(f"The report has {hidden} more.")
 
 
 def _columns(comparison: Comparison) -> Iterator[_Column]:
-    """The most needed come first."""
+    def mean(name: str, metric: Metric) -> _Column:
+        return _Column(name, metric.title, lambda each: score_text(each.arm.means.get(metric.name), metric))
 
-    def mean(metric: Metric) -> _Column:
-        return _Column(metric.title, lambda each: score_text(each.arm.means.get(metric.name), metric))
+    def interval(each: Standing) -> str:
+        return mean_interval(each.mean, metric) if each.mean else "-"
 
     metric, by = comparison.metric, comparison.choice_metric
-    yield _Column("#", lambda each: str(each.rank or "-"))
-    yield _Column("Arm", lambda each: each.arm.label + " *" * bool(each.arm.chosen), left=True)
-    yield mean(metric)
-    yield _Column(comparison.interval_name, lambda each: mean_interval(each.mean, metric) if each.mean else "-")
-    yield _Column("Seeds", lambda each: str(len(each.arm.seeds) or "-"))
-    if comparison.choice:
+    yield _Column("rank", "#", lambda each: str(each.rank or "-"))
+    yield _Column("arm", "Arm", lambda each: each.arm.label + " *" * bool(each.arm.chosen), left=True)
+    yield mean("score", metric)
+    yield _Column("interval", comparison.interval_name, interval)
+    yield _Column("seeds", "Seeds", lambda each: str(len(each.arm.seeds) or "-"))
+    if comparison.shows_validation:
         heading = "Validation" if by == metric else f"Validation {by.title}"
-        yield _Column(heading, lambda each: score_text(each.arm.validation(by.name), by))
-    yield from map(mean, comparison.main_metrics[1:])
-    yield _Column("Run", lambda each: each.arm.shown.run_id, left=True)
+        yield _Column("validation", heading, lambda each: score_text(each.arm.validation(by.name), by))
+    yield from (mean(other.name, other) for other in comparison.main_metrics[1:])
+    yield _Column("run", "Run", lambda each: each.arm.shown.run_id, left=True)

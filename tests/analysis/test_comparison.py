@@ -31,7 +31,7 @@ def test_each_question_is_corrected_on_its_own():
     assert verdicts["Model"].startswith("Averaged over loss, t5 beats gpt2 by 0.")
     assert verdicts["Model"].endswith("holds over seeds. These arms also differ in train.lr, which may play a part.")
     assert "no detectable difference" in verdicts["Loss"]
-    assert " beat lead by 0." in verdicts["Against the baseline"]
+    assert " beat lead by between 0." in verdicts["Against the baseline"]
     assert verdicts["Loss"] == said([each for each in study() if each.family == "gpt2"])["Loss"]
     assert not comparison.caveats
 
@@ -178,6 +178,18 @@ def test_summary_nll_compares_only_one_tokenizer_on_the_rows_that_all_have():
         "Summary NLL compares only models with the same tokenizer, does not cover lead and leaves out 1 row whose "
         "summary did not fit a model."
     ]
+
+
+def test_caveats_name_the_worst_flaw_and_not_the_baselines_missing_likelihood():
+    results = with_nll(sweep([(trained(), 0.3), (trained(weight=0), 0.2), (LEAD, 0.1)], rows=10))
+    for place, each in enumerate(results):
+        each.lines[:] = [line | {"loops": float(row < place)} for row, line in enumerate(each.lines)]
+    assert compared(results).caveats == ["With gpt2/summary_only, 40% of summaries loop, the most of any model."]
+
+
+def test_several_gaps_are_given_as_a_range_that_no_one_takes_for_a_lower_bound():
+    results = [run(settings, [mean] * 12) for settings, mean in ((trained(), 0.3), (trained("t5"), 0.5), (LEAD, 0.2))]
+    assert said(results)["Against the baseline"] == "t5 and gpt2 beat lead by between 0.100 and 0.300."
 
 
 def test_the_chosen_arm_is_explained_when_it_does_not_rank_first():

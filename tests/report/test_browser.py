@@ -7,7 +7,10 @@ from playwright.sync_api import expect
 
 from summexp.analysis.comparison import compare_runs
 from summexp.analysis.settings import CompareSettings
+from summexp.corpus.rows import Row
+from summexp.corpus.statistics import describe
 from summexp.report.comparison import write_report
+from summexp.report.dataset_card import write_card
 from summexp.tracking.store import Store
 from tests.analysis.fakes import LEAD, run, trained, with_nll
 from tests.browser import chromium, mlflow_ui
@@ -125,6 +128,17 @@ def test_a_phone_in_the_dark_can_read_it(page, report):
     before = name.bounding_box()["x"]
     assert page.locator(".scroll").first.evaluate("table => { table.scrollLeft = 200; return table.scrollLeft }") == 200
     assert name.bounding_box()["x"] == before
+
+
+def test_the_dataset_card_fits_a_phone(page, tmp_path):
+    rows = [
+        Row(str(place), f"Document {place % 5}", "Summary", f"a_type_with_a_long_name_{place % 2}")
+        for place in range(6)
+    ]
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(write_card(describe(rows), tmp_path).as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    expect(page.locator(".pair .text", has_text="Document 0")).to_have_count(2)
 
 
 def test_the_controls_of_a_compressed_report_inside_mlflow(page, project):

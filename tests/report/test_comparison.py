@@ -78,9 +78,41 @@ def test_only_an_answer_to_what_was_swept_is_green(tmp_path):
     assert "badge good" not in top
 
 
-def test_sixty_jobs_fit_two_screens_with_whole_names(monkeypatch):
+@pytest.fixture
+def narrow_terminal(monkeypatch):
     for name, value in {"COLUMNS": "80", "TTY_COMPATIBLE": "1", "TERM": "unknown"}.items():
         monkeypatch.setenv(name, value)
+
+
+def test_a_narrow_terminal_keeps_faithfulness_beside_the_share_copied(narrow_terminal):
+    results = with_nll(study(rows=9, validation_scores={"rougeL": 0.2}))
+    for each in results:
+        each.lines[:] = [line | {"faithfulness": 0.8, "semantic": 0.7, "copied": 0.5} for line in each.lines]
+    heading = comparison_text(compared([replace(results[0], chosen=True), *results[1:]])).splitlines()[2]
+    assert heading.endswith("95% interval  Faithfulness  Copied text") and len(heading) <= 80
+
+
+def test_a_gap_that_only_another_metric_shows_keeps_its_warning():
+    results = with_nll([run(trained(), [0.3] * 12), run(trained(train__epochs=2, train__lr=0.1), [0.3] * 12)])
+    results[1].lines[:] = [line | {"summary_nll": 2.0} for line in results[1].lines]
+    [line] = (line for line in comparison_text(compared(results)).splitlines() if line.startswith("By Summary NLL"))
+    assert line.endswith("These arms also differ in train.lr, which may play a part.")
+
+
+def test_validation_means_are_not_shown_twice():
+    chosen = run(trained(), [0.3] * 9, chosen=True, validation_scores={"rougeL": 0.3})
+    for split, is_shown in (("test", True), ("validation", False)):
+        assert ("Validation" in comparison_text(compared([replace(chosen, split=split)]))) is is_shown
+
+
+def test_the_terminal_leaves_many_commands_to_the_report(tmp_path):
+    results = [run(trained(train__lr=lr), [0.3] * 9, command=(f"train.lr={lr}",)) for lr in (0.1, 0.2, 0.3)]
+    printed = comparison_text(compared(results))
+    assert "the report has the 3 commands" in printed and "seed=0,1,2" not in printed
+    assert report(results, tmp_path)[0].text.count("seed=0,1,2") == 3
+
+
+def test_sixty_jobs_fit_two_screens_with_whole_names(narrow_terminal):
     arms = [
         (trained(model, weight, train__lr=step / 1e4), 0.3 + step / 100)
         for model in ("gpt2", "distilgpt2")

@@ -122,7 +122,9 @@ class Explorer {
   summary(arm, row) {
     const scores = this.metrics.flatMap(({ name, title, share }) => {
       const score = arm.scores[name]?.[row] ?? null;
-      return score === null ? [] : `${title} ${share ? `${Math.round(100 * score)}%` : score.toFixed(3)}`;
+      if (score === null) return [];
+      // A line never breaks between a score and its name.
+      return `${title} ${share ? `${Math.round(100 * score)}%` : score.toFixed(3)}`.replaceAll(" ", "\u00a0");
     });
     const flaws = this.flaws.filter(({ name }) => arm.scores[name]?.[row]);
     return element(
