@@ -55,7 +55,7 @@ def _flaws(arms: Sequence[Arm]) -> Iterator[str]:
     for name, words in FLAWS.items():
         shares = {arm.label: arm.means[name] for arm in arms if name in arm.means and arm.is_model}
         if shares and shares[label := max(shares, key=shares.__getitem__)] >= _COMMON:
-            yield f"With {label}, {shares[label]:.0%} {words}{', the most of any model' * (len(shares) > 1)}."
+            yield f"With {label}, {shares[label]:.0%} {words}{', the most in the ranking' * (len(shares) > 1)}."
 
 
 def choice(ranked: Sequence[Arm], split: str) -> str:

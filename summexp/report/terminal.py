@@ -46,10 +46,11 @@ def comparison_text(comparisons: Sequence[Comparison], store: Sequence[str] = ()
     lines += [Text()] * bool(notes) + [_paragraph("Note:", "yellow", note, width, len("Note: ")) for note in notes]
     if samples := samples_of(comparisons):
         lines += [Text(), Text(printable(f"{samples.heading}:"), "bold"), *_samples(samples, width)]
-    steps = {(step.why, *step.commands): None for each in comparisons for step in next_steps(each, store)}
-    lines += [Text(), Text("Next:", "bold")] * bool(steps)
-    for why, *commands in steps:
-        lines += _step(why, commands, width)
+    for comparison in comparisons:
+        if steps := next_steps(comparison, store):
+            heading = f"Next, for {comparison.title}:" if len(comparisons) > 1 else "Next:"
+            lines += [Text(), Text(printable(heading), "bold")]
+            lines += [line for step in steps for line in _step(step.why, step.commands, width)]
     with console.capture() as captured:
         console.print(Text("\n").join(lines), soft_wrap=True)
     return captured.get()

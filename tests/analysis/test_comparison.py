@@ -184,7 +184,7 @@ def test_caveats_name_the_worst_flaw_and_not_the_baselines_missing_likelihood():
     results = with_nll(sweep([(trained(), 0.3), (trained(weight=0), 0.2), (LEAD, 0.1)], rows=10))
     for place, each in enumerate(results):
         each.lines[:] = [line | {"loops": float(row < place)} for row, line in enumerate(each.lines)]
-    assert compared(results).caveats == ["With gpt2/summary_only, 40% of summaries loop, the most of any model."]
+    assert compared(results).caveats == ["With gpt2/summary_only, 40% of summaries loop, the most in the ranking."]
 
 
 def test_several_gaps_are_given_as_a_range_that_no_one_takes_for_a_lower_bound():

@@ -115,11 +115,14 @@ def test_the_printed_link_leads_to_the_scores_and_the_predictions(summexp, serve
         follow("tiny-gpt2/double")
         expect(page.get_by_text(f"ROUGE-L {score} on 4 test rows")).to_be_visible()
         expect(page.locator("td", has_text="<b>on day</b>")).to_have_count(2)
+        curves = page.get_by_role("link", name="Learning curves").get_attribute("href")
         follow("Read the summaries")
         expect(frame.locator("article")).to_have_count(4)
         expect(frame.locator("article").first.locator(".text")).to_have_text(
             [line["prediction"], line["reference"], line["document"]]
         )
+        page.goto(f"{server}/{curves}")
+        expect(page.get_by_text("train/loss vs validation/summary_nll")).to_be_visible()
 
 
 def test_models_on_a_server_are_exported_listed_and_freed(summexp, server):
