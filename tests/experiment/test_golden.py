@@ -17,6 +17,13 @@ GOLDEN = json.loads(Path(__file__).with_name("golden.json").read_text(encoding="
 EXACT = ("data.path=rows.jsonl", "train.precision=float32")
 # Processors differ in the last digits of float32. A change to the mathematics moves a loss far more.
 TOLERANCE = 1e-4
+TRAININGS = [
+    "gpt2 loss=double train.dropout=0.1",
+    "t5 train.epochs=2",
+    "bart",
+    "llama loss=summary_only train.lora_rank=2",
+]
+PREDICTIONS = ["gpt2", "t5 decode=beam", "bart decode=plain", "llama", "distilbert/distilgpt2 decode.max_new_tokens=40"]
 
 
 def trained_losses(folder, settings):
@@ -31,14 +38,14 @@ def predicted(folder, settings):
     return [line["prediction"] for line in job.predictions], [line["summary_nll"] for line in job.predictions]
 
 
-@pytest.mark.parametrize("case", GOLDEN["train"]["1"])
+@pytest.mark.parametrize("case", TRAININGS)
 def test_training_gives_what_its_version_gave(project, folders, case):
     kind, _, settings = case.partition(" ")
     expected = GOLDEN["train"][str(TrainInputs.VERSION)][case]
     assert trained_losses(folders[kind], settings) == pytest.approx(expected, rel=TOLERANCE)
 
 
-@pytest.mark.parametrize("case", GOLDEN["predict"]["1"])
+@pytest.mark.parametrize("case", PREDICTIONS)
 def test_predicting_and_measuring_give_what_their_versions_gave(project, folders, case):
     kind, _, settings = case.partition(" ")
     summaries, nlls = predicted(folders.get(kind, kind), settings)
