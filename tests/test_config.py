@@ -44,7 +44,7 @@ def test_defaults_are_the_designed_ones():
 
 
 def test_the_command_line_wins_over_a_preset():
-    assert config_of("experiment=quick").model.name == "distilgpt2"
+    assert config_of("experiment=quick").model.name == "smollm2"
     config = config_of("experiment=quick", "model=t5", "train.batch_size=5")
     assert (config.model.name, config.train.batch_size) == ("t5", 5)
 
