@@ -69,7 +69,7 @@ def _arm_settings(plan: Plan, label: str) -> dict[str, Any]:
         return settings | plan.job.subject.settings
     manifest = system.model.manifest
     settings |= {
-        "task": "stored" if plan.stored else config.task.name,
+        "task": "stored" if plan.scores_stored_model else config.task.name,
         "model.checkpoint": config.model.checkpoint,
         "model.revision": system.weights,
     }

@@ -33,7 +33,8 @@ def run(config: Config) -> "Results | None":
         if sweep:
             _record_failure(config, job_name(config, hydra.overrides.task, swept), sweep, error)
         raise
-    source = plan.stored.record.name if plan.stored and plan.stored.record else ""
+    label, record = model_label(plan.config, hydra.overrides.task), plan.stored and plan.stored.record
+    source = record.name if record else label if plan.scores_stored_model else ""
     has_loss = bool(plan.system and not plan.system.model.prompter.has_encoder)
     name = job_name(plan.config, hydra.overrides.task, swept, source, has_loss)
     log.info("%s", f"\nJob {int(hydra.job.num) + 1}: {name}" if sweep else name)
@@ -42,7 +43,6 @@ def run(config: Config) -> "Results | None":
     from summexp.experiment.recording import Placement, record_job
     from summexp.experiment.reporting import report_new_jobs
 
-    label = model_label(plan.config, hydra.overrides.task)
     run_id = record_job(plan, Placement(name, label, job_dir(), sweep, axes_of(swept or []), _marks(sweep)))
     return None if sweep else report_new_jobs(config, run_id, job_dir())
 

@@ -27,7 +27,7 @@ def job_name(
     source: str = "",
     has_loss: bool | None = None,
 ) -> str:
-    """In a sweep, only the settings that tell its jobs apart are named. `source` names a run that is scored again.
+    """In a sweep, only the settings that tell its jobs apart are named. `source` names a stored model that is scored.
 
     `has_loss` is None for a job that never got as far as its checkpoint.
     """
@@ -36,7 +36,7 @@ def job_name(
     typed = dict(override.lstrip("+").replace("'", "").partition("=")[::2] for override in overrides)
     parts = [source or model_label(config, overrides)]
     if config.task.name == "evaluate" and config.model.has_checkpoint:
-        parts.append("evaluated" if config.run else "untuned")
+        parts.append("evaluated" if config.run or source else "untuned")
     elif has_loss:
         parts.append(f"doc_weight={config.loss.doc_weight:g}" if "loss.doc_weight" in typed else config.loss.name)
     for key, value in typed.items():

@@ -41,6 +41,11 @@ class Plan:
     def trainer(self) -> Trainer | None:
         return self.job.subject if isinstance(self.job.subject, Trainer) else None
 
+    @property
+    def scores_stored_model(self) -> bool:
+        """Whether it scores a model that summexp trained earlier, named by `run` or by `model.checkpoint`."""
+        return bool(not self.trainer and self.system and self.system.model.checkpoint.manifest)
+
 
 def plan_job(config: Config) -> Plan:
     for scorer in scorers(config.eval):

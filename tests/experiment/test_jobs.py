@@ -107,7 +107,7 @@ def test_no_descendant_of_a_model_is_scored_on_its_training_rows_even_after_edit
     summexp("task=export", "output=parent")
     rewrite("rows.jsonl", edited)
     assert "has changed" in summexp("task=evaluate", "run=best").err
-    summexp("task=evaluate", "run=parent", "data.path=rows.jsonl")
+    assert "untuned" not in summexp("task=evaluate", "model.checkpoint=parent", "data.path=rows.jsonl").out
     others = [
         row | {"document": f"Barge {i} docks in lock {i + 50} before dawn."}
         for i, row in enumerate(write_rows("new.jsonl"))
