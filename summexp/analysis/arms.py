@@ -85,7 +85,27 @@ class Arm:
         return np.isfinite(self.scores[metric]).all(axis=0)
 
     def sample(self, metric: str) -> Sample:
-        return Sample(self.scores[metric], self.seeds).on(self.scored_rows(metric))
+        """One score for each document, since rows that share a document are not independent.
+
+        A document's rows add their distances from the mean, which keeps the mean and gives the cluster-robust variance.
+        """
+        scores, starts = self.scores[metric][:, self.scored_rows(metric)], self._document_starts(metric)
+        if len(starts) < scores.shape[1]:
+            means = scores.mean(axis=1, keepdims=True)
+            scores = means + np.add.reduceat(scores - means, starts, axis=1) * len(starts) / scores.shape[1]
+        return Sample(scores, self.seeds)
+
+    def sample_types(self, metric: str) -> np.ndarray:
+        return self.types[self.scored_rows(metric)][self._document_starts(metric)]
+
+    def _document_starts(self, metric: str) -> np.ndarray:
+        """Among the scored rows, which are sorted by document."""
+        documents = self._documents[self.scored_rows(metric)]
+        return np.flatnonzero(np.append(True, documents[1:] != documents[:-1]))
+
+    @cached_property
+    def _documents(self) -> np.ndarray:
+        return np.array([line["document"] for line in self.runs[0].lines], dtype=object)
 
     def validation(self, metric: str) -> float | None:
         """The mean over seeds on the validation rows."""

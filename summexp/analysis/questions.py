@@ -154,7 +154,7 @@ def _transfer(question: Question, metric: Metric) -> list[Question]:
         return []
     mix = question.sides[is_mix.index(True)]
     singles = [side for side in question.sides if side is not mix]
-    types = mix.arms[0].types[mix.arms[0].scored_rows(metric.name)]
+    types = mix.arms[0].sample_types(metric.name)
     unseen = np.array([~np.isin(types, list(factors.trained_types(side.arms[0].settings))) for side in singles])
     on_all = replace(question, topic="Mix against single types", asks="Is a mix of types better to train on than one?")
     on_unseen = replace(

@@ -48,7 +48,7 @@ def _remarks(run: "StoredRun", is_child: bool) -> list[str]:
         "" if run.status == "FINISHED" else run.status.lower(),
         "run=best" * run.best,
         "model freed" * run.freed,
-        f"model of {run.model_run[:8]}" if run.model_run and run.model_run != run.run_id else "",
+        f"model of {run.model_run[:8]}…" if run.model_run and run.model_run != run.run_id else "",
     ]
     return list(filter(None, remarks))
 

@@ -36,6 +36,16 @@ def test_each_question_is_corrected_on_its_own():
     assert not comparison.caveats
 
 
+def test_rows_that_share_a_document_add_no_evidence():
+    def with_copies(copies):
+        return [replace(each, lines=[*each.lines, *each.lines[:copies], *each.lines[:copies]]) for each in study()]
+
+    once, thrice, uneven = (compared(with_copies(copies)) for copies in (0, 120, 30))
+    assert [pair.gap.low for pair in thrice.pairs] == pytest.approx([pair.gap.low for pair in once.pairs])
+    for arm in uneven.arms:
+        assert arm.sample("rougeL").scores.mean() == pytest.approx(arm.means["rougeL"])
+
+
 def test_a_gap_between_the_trained_models_is_told_from_one_between_recipes():
     arms = [(trained(), 0.3), (trained(weight=0), 0.34)]
     findings = [
