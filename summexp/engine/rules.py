@@ -14,6 +14,7 @@ from summexp.text import UNSPACED_RANGES, ends_in_abbreviation
 
 # Taken off a token's log-probability. A ban would force the model into words that it finds absurd.
 REPEAT_PENALTY, INVENTION_PENALTY = 3.0, 5.0
+_BAN = 100.0
 
 _WORD = re.compile(rf"[{UNSPACED_RANGES}]|[^\W_{UNSPACED_RANGES}]+")
 # A name or a number is judged whole, so "3.5" and "20,000" are one term each.
@@ -50,8 +51,9 @@ class Rules:
         ends = token == self._tokenizer.end_id
         piece = " " if ends else self._tokenizer.piece(token)
         text, term_start, invented_at = draft.text + piece, len(draft.text) + len(piece), draft.invented_at
-        # Nothing is written by a special token, or by an end before the first word.
-        penalty = INVENTION_PENALTY if (not draft.text.strip() if ends else draft.text and not piece) else 0.0
+        penalty = 0.0 if piece else INVENTION_PENALTY  # a special token writes nothing
+        if (ends or not piece) and not draft.text.strip():
+            penalty = _BAN  # bart-large-cnn would rather repeat <s> than start
         for term in _TERM.finditer(text, draft.term_start):
             is_open = term.end() == len(text) or text[term.end() :] == "\ufffd"
             term_start = term.start() if is_open else term_start

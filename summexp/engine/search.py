@@ -71,13 +71,14 @@ class Search:
     ) -> list[Hypothesis]:
         """The beam's best continuations after any penalties, as many as could be kept."""
         (total, ids, draft, _), width = self.beams[parent], self._settings.beams
+        rules = self._rules if len(ids) >= len(self._opening) else None
         found: list[Hypothesis] = []
         wanted = 1 if width == 1 else width + 1
         for score, token in zip(scores[parent], tokens[parent], strict=True):
             if len(found) == wanted and total + score <= found[-1].score:
                 break
             if token not in self._banned[parent]:
-                longer, penalty = self._rules.extend(draft, token) if self._rules else (draft, 0)
+                longer, penalty = rules.extend(draft, token) if rules else (draft, 0)
                 insort(found, Hypothesis(total + score - penalty, [*ids, token], longer, parent), key=_worst_last)
                 del found[wanted:]
         return found

@@ -131,6 +131,16 @@ def test_the_cap_leaves_no_part_of_a_number_or_a_name(text, expected):
     assert tidied(text, "", True, LABELS) == expected
 
 
+@pytest.mark.slow
+def test_a_model_that_would_rather_repeat_its_opening_or_end_has_to_write():
+    tokenizer = Tokenizer(resolve_checkpoint("facebook/bart-base"))
+    [start], [[word]] = tokenizer.opening, tokenizer.encode(["It"])
+    search = Search(DecodeSettings(), 2, tokenizer.end_id, [start], Rules(tokenizer, DOCUMENT, []))
+    while not search.done:
+        search.advance([[0.0, -1.0, -20.0]], [[start, tokenizer.end_id, int(word)]])
+    assert search.best == [start, word]
+
+
 def test_only_the_labels_around_the_document_end_a_summary():
     assert LABELS == ["Text:", "Summary:"]
     assert labels_of("Give Problem: and Plan: for\n{document}\nTL;DR:") == ["TL;DR:"]
