@@ -99,7 +99,7 @@ def test_two_families_and_three_losses_train_four_models(summexp):
         "-m", "data.path=rows.jsonl", "model.checkpoint=tiny-gpt2,tiny-t5", "loss=equal,double,summary_only"
     )
     assert [trained(run) for run in runs()] == [True] * 4 + [False] * 2
-    assert [run.data.params["train.lr"] for run in runs()] == ["0.0002"] * 3 + ["0.001"] * 3
+    assert [run.data.params["train.lr"] for run in runs()] == ["0.0002"] * 3 + ["0.0004"] * 3
     assert "Loss" in outcome.out
     [table] = Path("multirun").rglob("report.csv")
     with table.open(encoding="utf-8-sig") as file:
