@@ -43,8 +43,10 @@ def loop_start(text: str, document: str) -> int | None:
         run = [text[start:end] for start, end in spans]
         seen[key := tuple(map(str.lower, run))] += 1
         if seen[key] > 1:
-            is_term = any(map(str.isdecimal, run)) or sum(word[0].isupper() for word in run) >= size - 1
-            repeats += seen[key] > 2 or not (is_term and text[spans[0][0] : spans[-1][1]] in document)
+            phrase = text[spans[0][0] : spans[-1][1]]
+            is_quantity = any(map(str.isdecimal, run)) and phrase.count(" ") <= 1  # such as "2.5 mg/kg"
+            is_name = sum(word[0].isupper() for word in run) >= size - 1
+            repeats += seen[key] > 2 or not ((is_quantity or is_name) and phrase in document)
             if repeats == 2:
                 return spans[0][0]
     return None

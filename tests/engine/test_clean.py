@@ -141,6 +141,11 @@ def test_a_model_that_would_rather_repeat_its_opening_or_end_has_to_write():
     assert search.best == [start, word]
 
 
+def test_a_phrase_is_no_quantity_just_for_holding_a_number():
+    once = "It pays $31 to $37 an hour."
+    assert tidied(f"{once} The pay is $31 to $37 an hour.", once, False, LABELS) == once
+
+
 def test_only_the_labels_around_the_document_end_a_summary():
     assert LABELS == ["Text:", "Summary:"]
     assert labels_of("Give Problem: and Plan: for\n{document}\nTL;DR:") == ["TL;DR:"]
